@@ -1,0 +1,130 @@
+//! How often `deconvolve`'s verdict is wrong, both ways, over simulated problems from easy to hopeless.
+//!
+//!     cargo bench --bench verdicts
+
+use rand::RngExt;
+use unsmear::deconvolve::{Kind, Settings, Verdict, deconvolve};
+use unsmear::frames::{Array, Stack, stats};
+use unsmear::io::photograph;
+use unsmear::simulate::{self, Recording, Score, with_noise};
+use unsmear::{Context, Random, Result};
+
+/// Makes a problem; `None` for the truth if the model does not hold, so that no answer is right.
+type Draw = fn(&mut Random) -> (Array, Option<Array>);
+
+fn between(low: f32, high: f32, random: &mut Random) -> f32 {
+    low * (high / low).powf(random.random())
+}
+
+fn with_truth(recording: Recording) -> (Array, Option<Array>) {
+    (recording.frames, Some(recording.common))
+}
+
+fn filters(random: &mut Random) -> (Array, Option<Array>) {
+    let filter = simulate::random_filter(&[between(32.0, 256.0, random) as usize], between(2.0, 30.0, random), random);
+    let (count, theta) = (between(2.0, 200.0, random) as usize, random.random_range(0.05..0.7));
+    let noise = if random.random_bool(0.5) { 0.0 } else { between(0.003, 0.3, random) };
+    with_truth(simulate::periodic(Array::stack(&[filter]), count, theta, random).noisy(noise, random))
+}
+
+fn pulses(extent: &[usize], count: f32, theta: f32, random: &mut Random) -> (Array, Option<Array>) {
+    let pulse = simulate::pulse_shape(extent.len(), random);
+    let (count, theta) = (between(count / 20.0, count, random) as usize, between(theta / 100.0, theta, random));
+    with_truth(simulate::pulses(&pulse, extent, count, theta, random).noisy(between(0.02, 3.0, random), random))
+}
+
+fn scene(random: &mut Random) -> Array {
+    let corner = [(); 2].map(|()| random.random_range(0..140_i32) as isize);
+    Array::stack(&[photograph(300).mean_part().window(&corner, &[160, 160])])
+}
+
+fn bursts(random: &mut Random) -> (Array, Option<Array>) {
+    let (count, side) = (random.random_range(2..=8), 2 * random.random_range(4..=12) + 1);
+    with_truth(simulate::burst(&scene(random), count, side, random).noisy(between(0.003, 0.3, random), random))
+}
+
+/// Frames whose right halves come from another recording.
+fn halves(left: Array, right: &Array) -> Array {
+    Array::from_fn(&left.shape, |at| if 2 * at[2] < left.shape[2] { left.at(at) } else { right.at(at) })
+}
+
+fn broken(random: &mut Random) -> (Array, Option<Array>) {
+    let spot = |width: f32| {
+        Array::from_fn(&[17, 17], |at| {
+            (-((at[0].abs_diff(8).pow(2) + at[1].abs_diff(8).pow(2)) as f32) / (2.0 * width * width)).exp()
+                / width.powi(2)
+        })
+    };
+    let movie = |width: f32, count: usize, random: &mut Random| {
+        simulate::pulses(&spot(width), &[48, 48], count, 0.004, random).frames
+    };
+    let repeated = |frame: Array, count: usize| Array::stack(&vec![frame; count]);
+    let frames = match random.random_range(0..7) {
+        0 => simulate::bernoulli_gaussian(&[40, 48, 48], 0.005, random).map(f32::abs),
+        1 => repeated(scene(random).part(0), random.random_range(4..30)),
+        2 => repeated(movie(1.3, 1, random).part(0), random.random_range(4..40)),
+        3 => {
+            let stars = random.clone();
+            Array::stack(
+                &(0..30)
+                    .map(|z| movie(1.2f32.hypot((z as f32 - 15.0) / 5.0), 1, &mut stars.clone()).part(0))
+                    .collect::<Vec<_>>(),
+            )
+        }
+        4 => halves(movie(1.1, 60, random), &movie(random.random_range(1.7..2.5), 60, random)),
+        5 => {
+            let scene = scene(random);
+            halves(simulate::burst(&scene, 6, 17, random).frames, &simulate::burst(&scene, 6, 17, random).frames)
+        }
+        _ => simulate::gaussian(&[40, 32, 32], random),
+    };
+    let sigma = between(0.01, 0.2, random) * stats::deviation(&frames.values);
+    (with_noise(frames, sigma, random), None)
+}
+
+/// Whether the answer is right: a filter passes the paper's test, a pulse matches to 0.99, and a
+/// picture is at least 1 dB better than the best frame.
+fn is_right(stack: &Stack, found: &Array, kind: Kind, truth: &Array) -> Result<bool> {
+    let Ok(score) = Score::new(found, truth, kind == Kind::Periodic) else { return Ok(false) };
+    Ok(match kind {
+        Kind::Periodic => simulate::inverse_filter_score(&found.part(0), &truth.part(0)) > 0.99,
+        Kind::Burst => stack
+            .read(0..stack.count())?
+            .parts()
+            .all(|frame| Score::new(&frame, truth, false).is_ok_and(|own| score.psnr > own.psnr + 1.0)),
+        _ => score.cosine > 0.99,
+    })
+}
+
+fn main() -> Result<()> {
+    let families: [(&str, usize, Draw); 5] = [
+        ("random filters", 150, filters),
+        ("traces", 100, |random| pulses(&[600], 40.0, 0.3, random)),
+        ("movies", 80, |random| pulses(&[40, 40], 80.0, 0.05, random)),
+        ("bursts", 60, bursts),
+        ("broken models", 70, broken),
+    ];
+    println!(
+        "| Problems | Count | Recovered, right | Recovered, wrong | Not trusted, right | Not trusted, wrong |\n|---|---|---|---|---|---|"
+    );
+    for (family, (name, count, draw)) in families.into_iter().enumerate() {
+        let mut tally = [0; 4];
+        for trial in 0..count {
+            let context = Context::default().inner(family).inner(trial);
+            let (frames, truth) = draw(&mut context.inner(0).random(0));
+            let stack = Stack::new(&frames)?;
+            let Ok(solution) = deconvolve(&stack, &Settings::default(), &context) else {
+                tally[3] += 1;
+                continue;
+            };
+            let right = truth.map_or(Ok(false), |truth| is_right(&stack, &solution.common, solution.kind, &truth))?;
+            let trusted = solution.judgement.verdict == Verdict::Recovered;
+            if trusted != right {
+                eprintln!("{name} {trial}, {:?}: {:?}, {:?}", frames.shape, solution.kind, solution.judgement);
+            }
+            tally[2 * usize::from(!trusted) + usize::from(!right)] += 1;
+        }
+        println!("| {name} | {count} | {} |", tally.map(|count| count.to_string()).join(" | "));
+    }
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! `unsmear recover`.
+
+use std::path::PathBuf;
+
+use unsmear::denoise::{Measurement, recover, recovered_layout};
+use unsmear::frames::{Sink, read_all};
+use unsmear::io::{Format, Input};
+use unsmear::{Context, Error, Result};
+
+use super::denoise::PriorFlags;
+use super::outputs::Outputs;
+use super::terminal::Summary;
+
+/// Recover samples from a few linear measurements, or fill in missing values
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("measurement").required(true), after_help = "\
+Examples:
+  unsmear recover measured.npy --matrix A.npy --prior digits
+  unsmear recover holed.npy --mask known.npy --prior spectra.safetensors")]
+pub struct Flags {
+    /// Measurements [count, m] with --matrix, or samples with --mask
+    input: PathBuf,
+    /// The matrix [m, n] that each sample was measured through
+    #[arg(long, value_name = "A", group = "measurement")]
+    matrix: Option<PathBuf>,
+    /// Not zero where values are known, for one sample or for each
+    #[arg(long, value_name = "M", group = "measurement")]
+    mask: Option<PathBuf>,
+    /// The file to write
+    #[arg(short, long, value_name = "OUT", default_value = "recovered.npy")]
+    output: PathBuf,
+    #[command(flatten)]
+    prior: PriorFlags,
+}
+
+pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
+    let settings = flags.prior.settings(context)?;
+    let input = Input::open(&flags.input)?.with_axes(flags.prior.axes.as_deref())?;
+    let operand =
+        flags.matrix.iter().chain(&flags.mask).next().ok_or_else(|| Error::Usage("give --matrix or --mask".into()))?;
+    let file = Input::open(operand)?;
+    let measurement = match file.format {
+        _ if flags.mask.is_some() => Measurement::Mask(&file),
+        // A table is read column by column, but a matrix is written row by row.
+        Format::Csv | Format::Tsv => Measurement::Matrix(read_all(&file)?.moved(1, 0)),
+        _ => Measurement::Matrix(read_all(&file)?),
+    };
+    let layout =
+        recovered_layout(&input, &measurement, &settings, context).map_err(|error| error.about(&flags.input))?;
+    let mut outputs = Outputs::new([&flags.input, operand].into_iter().chain(flags.prior.inputs()));
+    let job = |sink: &mut dyn Sink| {
+        recover(&input, &measurement, sink, &settings, context).map_err(|error| error.about(&flags.input))
+    };
+    let summary = flags.prior.restore(&mut outputs, &flags.output, &layout, job)?;
+    Ok(Summary { written: outputs.commit()?.to_vec(), ..summary })
+}

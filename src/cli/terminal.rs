@@ -1,0 +1,103 @@
+//! All that is printed: progress, the summary, and errors.
+
+use std::io::{Write, stderr, stdout};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use serde_json::{Value, json};
+use unsmear::{Progress, Result};
+
+/// What a subcommand has to say when it is done.
+#[derive(Default)]
+pub struct Summary {
+    pub lines: Vec<String>,
+    /// The same for programs; an object.
+    pub json: Value,
+    /// Why the result should not be trusted.
+    pub doubt: Option<String>,
+    pub written: Vec<PathBuf>,
+    /// Text that is the result itself, and is printed alone.
+    pub verbatim: Option<String>,
+}
+
+impl Summary {
+    pub fn verbatim(text: String) -> Self {
+        Self { verbatim: Some(text), ..Self::default() }
+    }
+}
+
+/// A write that fails here, as to a closed pipe, is ignored: the results are in files.
+pub struct Terminal {
+    bar: ProgressBar,
+    quiet: bool,
+    json: bool,
+}
+
+impl Terminal {
+    pub fn new(quiet: bool, json: bool) -> Self {
+        let style =
+            ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left").expect("the template is valid");
+        let target = if quiet { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
+        Self { bar: ProgressBar::with_draw_target(None, target).with_style(style), quiet, json }
+    }
+
+    /// Prints the outcome, and returns whether it can be trusted.
+    pub fn conclude(&self, outcome: Result<Summary>, time: Duration) -> Result<bool> {
+        self.bar.finish_and_clear();
+        let mut summary = outcome.inspect_err(|error| {
+            drop(writeln!(stderr(), "error: {}", printable(&error.to_string())));
+            if self.json {
+                drop(writeln!(stdout(), "{}", json!({ "error": error.to_string() })));
+            }
+        })?;
+        let written: Vec<String> = summary.written.iter().map(|path| path.display().to_string()).collect();
+        if let Some(text) = &summary.verbatim {
+            drop(write!(stdout(), "{text}"));
+        } else if self.json {
+            for (key, value) in [
+                ("written", json!(written)),
+                ("trusted", json!(summary.doubt.is_none())),
+                ("seconds", json!(time.as_secs_f64())),
+            ] {
+                summary.json[key] = value;
+            }
+            drop(writeln!(stdout(), "{:#}", summary.json));
+        } else if !self.quiet {
+            let files = if written.len() > 7 {
+                format!("{} and {} more", written[0], written.len() - 1)
+            } else {
+                written.join(", ")
+            };
+            summary.lines.push(format!("wrote {files} in {:.2} s", time.as_secs_f32()));
+            summary.lines.iter().for_each(|line| drop(writeln!(stdout(), "{}", printable(line))));
+        }
+        if let Some(doubt) = &summary.doubt {
+            drop(writeln!(stderr(), "do not trust this result: {}", printable(doubt)));
+        }
+        Ok(summary.doubt.is_none())
+    }
+}
+
+/// One line, in which nothing from a file or its name can steer the terminal.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+impl Progress for Terminal {
+    fn begin(&self, stage: &str, steps: usize) {
+        self.bar.reset();
+        self.bar.set_length(steps as u64);
+        self.bar.set_message(stage.to_owned());
+    }
+
+    fn advance(&self, steps: usize) {
+        self.bar.inc(steps as u64);
+    }
+
+    fn note(&self, line: &str) {
+        if !self.quiet {
+            self.bar.suspend(|| drop(writeln!(stderr(), "{line}")));
+        }
+    }
+}

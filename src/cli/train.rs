@@ -1,0 +1,232 @@
+//! `unsmear train`.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use unsmear::denoise::{self, Method};
+use unsmear::frames::{Array, Source, Stack, describe, read_all, stats};
+use unsmear::io::{Input, Staged, files, mnist, open_frames};
+use unsmear::plot::{Chart, Figure, Panel, Style, Tones, sheet};
+use unsmear::prior::Prior;
+use unsmear::simulate::with_noise;
+use unsmear::train::{Data, Settings, Trained, train};
+use unsmear::{Context, Error, Result};
+
+use super::flags;
+use super::outputs::Outputs;
+use super::terminal::Summary;
+
+/// Pictures of more values than this are too varied for a generator, and get a refiner.
+const LARGEST_GENERATED: usize = 64 * 64 * 3;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Model {
+    /// A refiner for pictures that are large or of different sizes, and otherwise a generator
+    Auto,
+    /// The paper's autoencoder, for samples of one shape
+    Generator,
+    /// A convolutional network, for pictures of any size
+    Refiner,
+    /// A generator of small grey pictures, and a refiner that restores their detail
+    Both,
+}
+
+/// Learn a prior from clean data
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  unsmear train --latent 10 -o digits-10.safetensors    the paper's autoencoder, on MNIST
+  unsmear train spectra.npy -o spectra.safetensors      your own samples, along the first axis
+
+An interrupted run goes on from its last epoch when the same command is given again.")]
+pub struct Flags {
+    /// An MNIST folder, an array of samples, or a folder of pictures
+    #[arg(default_value = "data")]
+    data: PathBuf,
+    /// The checkpoint to write; its loss curve and a sheet of examples go beside it
+    #[arg(short, long, value_name = "PRIOR", default_value = "prior.safetensors")]
+    output: PathBuf,
+    /// The length k of a latent
+    #[arg(long, value_name = "K", default_value_t = Settings::default().latent, value_parser = flags::count::<512>)]
+    latent: usize,
+    /// The width of the hidden layers
+    #[arg(long, value_name = "H", default_value_t = Settings::default().hidden, value_parser = flags::count::<8192>)]
+    hidden: usize,
+    /// Epochs to train for [default: from the data]
+    #[arg(long, value_name = "E", value_parser = flags::count::<100_000>)]
+    epochs: Option<usize>,
+    /// Which network to train
+    #[arg(long, value_enum, default_value_t = Model::Auto)]
+    model: Model,
+    /// Examples in each step; with --model both, the refiner's [default: from the model]
+    #[arg(long, value_name = "N", value_parser = flags::count::<4096>, hide_short_help = true)]
+    batch: Option<usize>,
+    /// Start a refiner of pictures from random weights, not from the photo prior's
+    #[arg(long, hide_short_help = true)]
+    from_scratch: bool,
+}
+
+impl Flags {
+    pub fn gains_from_gpu(&self) -> bool {
+        self.model == Model::Refiner
+    }
+
+    fn beside(&self, ending: &str) -> PathBuf {
+        let mut name = self.output.file_stem().unwrap_or_default().to_owned();
+        name.push(ending);
+        self.output.with_file_name(name)
+    }
+}
+
+pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
+    let digits = mnist::find(&flags.data);
+    if digits.is_none() && flags.data == Path::new("data") && !flags.data.exists() {
+        let advice = "there is no such folder here. Get MNIST's four files (train-images-idx3-ubyte.gz and so on) from \
+            data/mnist in unsmear's repository or https://ossci-datasets.s3.amazonaws.com/mnist/, and name their folder: unsmear train FOLDER";
+        return Err(Error::file(&flags.data, advice));
+    }
+    let paths = if digits.is_some() { Vec::new() } else { files(std::slice::from_ref(&flags.data))? };
+    let inputs = paths.iter().map(|path| Input::open(path)).collect::<Result<Vec<_>>>()?;
+    let mut outputs = Outputs::new(&paths);
+    let [curve, examples, unfinished] =
+        ["-loss.png", "-examples.png", ".unfinished"].map(|ending| flags.beside(ending));
+    [&flags.output, &curve, &examples, &unfinished].into_iter().try_for_each(|path| outputs.reserve(path))?;
+
+    let convolutional = flags.model == Model::Refiner || (flags.model == Model::Auto && needs_refiner(&inputs));
+    let sources: Vec<Box<dyn Source>> = match digits {
+        Some(ref folder) => mnist::load(folder)?.into(),
+        None if convolutional || inputs.len() == 1 => {
+            inputs.into_iter().map(|input| Box::new(input) as Box<dyn Source>).collect()
+        }
+        // Samples are drawn at random thousands of times, so many small files are read just once.
+        None => vec![Box::new(read_all(&open_frames(&paths)?)?)],
+    };
+    let data = if convolutional {
+        let start = (!flags.from_scratch).then(|| Prior::built_in("photo", &context.device)).transpose()?;
+        Data::Pictures(
+            sources.iter().take(if digits.is_some() { 1 } else { usize::MAX }).map(AsRef::as_ref).collect(),
+            start,
+        )
+    } else if digits.is_some() {
+        Data::Digits(&*sources[0])
+    } else {
+        Data::Samples(&*sources[0])
+    };
+    let Flags { latent, hidden, epochs, batch, .. } = *flags;
+    let settings = Settings { latent, hidden, epochs, batch, refine: flags.model == Model::Both };
+
+    let earlier = std::fs::read(&unfinished).ok();
+    let mut keep = |bytes: &[u8]| Staged::with_bytes(&unfinished, bytes)?.commit();
+    let trained =
+        train(&data, &settings, earlier.as_deref(), &mut keep, context).map_err(|error| error.about(&flags.data))?;
+    outputs.add(Staged::with_bytes(&flags.output, &trained.prior.to_bytes())?)?;
+    outputs.figure(&curve, &loss_curves(&trained))?;
+    let shown = &*sources[sources.len() - 1];
+    outputs.figure(&examples, &sheet_of_examples(&trained.prior, shown, context)?)?;
+    let written = outputs.commit()?.to_vec();
+    std::fs::remove_file(&unfinished).map_err(|cause| Error::file(&unfinished, cause))?;
+
+    let mut lines = vec![match &trained.prior.generator {
+        Some(generator) => {
+            format!("read {} samples of {}", sources[0].layout().shape[0], describe(&generator.samples.shape))
+        }
+        None => format!("read {} files of pictures", sources.len()),
+    }];
+    lines.extend((trained.resumed > 0).then(|| format!("went on from an earlier run's {} epochs", trained.resumed)));
+    lines.extend(trained.curves.iter().map(|(name, curve)| {
+        format!("{name}: validation loss {:.5} after {} epochs", curve[curve.len() - 1].validation, curve.len())
+    }));
+    let test = matches!(data, Data::Digits(_)).then(|| test_error(&trained.prior, shown, context)).transpose()?;
+    lines.extend(test.map(|error| format!("autoencoder: mean squared error {error:.5} on the test digits")));
+    let curves: serde_json::Map<_, _> =
+        trained.curves.iter().map(|(name, curve)| ((*name).into(), json!(curve))).collect();
+    Ok(Summary {
+        lines,
+        json: json!({ "curves": curves, "test_mse": test, "resumed_epochs": trained.resumed }),
+        written,
+        ..Summary::default()
+    })
+}
+
+/// Whether the files are pictures that one generator could not cover.
+fn needs_refiner(inputs: &[Input]) -> bool {
+    let layouts: Vec<_> = inputs.iter().map(Source::layout).collect();
+    let pictures = layouts.iter().all(|layout| {
+        layout.axes.as_ref().is_some_and(|axes| axes.contains("YX")) || (inputs.len() > 1 && layout.shape.len() == 2)
+    });
+    let large = |layout: &unsmear::frames::Layout| {
+        layout.size() / if layout.picture_axes().starts_with('Y') { 1 } else { layout.shape[0] } > LARGEST_GENERATED
+    };
+    pictures && layouts.iter().any(|layout| layout.shape != layouts[0].shape || large(layout))
+}
+
+fn restored(prior: &Prior, input: &Array, method: Method, context: &Context) -> Result<Array> {
+    let (settings, mut values) =
+        (denoise::Settings { prior: Some(prior.clone()), method, ..Default::default() }, Vec::new());
+    denoise::denoise(input, &mut values, &settings, &context.inner(0))?;
+    Ok(Array::new(&input.shape, values))
+}
+
+fn test_error(prior: &Prior, digits: &dyn Source, context: &Context) -> Result<f64> {
+    let digits = read_all(digits)?.map(|value| value / 255.0);
+    Ok(stats::mean_squared_error(&restored(prior, &digits, Method::Autoencoder, context)?.values, &digits.values))
+}
+
+fn loss_curves(trained: &Trained) -> Figure {
+    let chart = |(name, curve): &(&str, Vec<unsmear::train::Epoch>)| {
+        let chart = Chart::new(name, "epoch", "loss").logarithmic();
+        let chart = chart.with("training", Style::Marked, (1..).zip(curve.iter().map(|epoch| epoch.training)));
+        Panel::Chart(chart.with("validation", Style::Marked, (1..).zip(curve.iter().map(|epoch| epoch.validation))))
+    };
+    Figure {
+        title: "Loss".into(),
+        panels: trained.curves.iter().map(chart).collect(),
+        columns: trained.curves.len(),
+        cell: [640, 420],
+    }
+}
+
+/// Samples beside their reconstructions; for a refiner alone, a noisy picture beside its result.
+fn sheet_of_examples(prior: &Prior, source: &dyn Source, context: &Context) -> Result<Figure> {
+    let Some(generator) = &prior.generator else {
+        let clean = Stack::pictures(source)?.survey(1, 380)?.part(0);
+        let noisy = with_noise(clean.clone(), 0.4 * stats::deviation(&clean.values), &mut context.random(0));
+        let (tones, result) = (Tones::of(&clean), restored(prior, &noisy, Method::Auto, context)?);
+        let panels = [("clean", clean), ("noisy", noisy), ("denoised", result)]
+            .map(|(name, picture)| Panel::Picture(name.into(), picture, tones));
+        return Ok(Figure { title: "A training picture".into(), panels: panels.into(), columns: 3, cell: [400, 420] });
+    };
+    let (shape, count) = (&generator.samples.shape, source.layout().shape[0].min(12));
+    let samples = Array::new(&[&[count], &shape[..]].concat(), source.read(0..count * generator.size())?);
+    let made = restored(prior, &samples, Method::Autoencoder, context)?;
+    let title = "Samples and their reconstructions".into();
+    if shape.len() == 1 {
+        let chart = |i: usize| {
+            Chart::new("", "position", "value").with_values("sample", 0, &samples.part(i).values).with_values(
+                "reconstruction",
+                0,
+                &made.part(i).values,
+            )
+        };
+        return Ok(Figure {
+            title,
+            panels: (0..6).map(|i| Panel::Chart(chart(i))).collect(),
+            columns: 2,
+            cell: [540, 280],
+        });
+    }
+    let (low, high) = stats::extremes(&samples.values);
+    let strip = |(name, array): (&str, Array)| {
+        let grey = array
+            .reshaped(&[count, shape[0], shape[1], generator.size() / (shape[0] * shape[1])])
+            .moved(3, 0)
+            .mean_part();
+        Panel::Picture(name.into(), sheet(&grey, count, high), Tones::Between(low, high))
+    };
+    Ok(Figure {
+        title,
+        panels: [("samples", samples), ("reconstructions", made)].map(strip).into(),
+        columns: 1,
+        cell: [1064, 124],
+    })
+}

@@ -1,0 +1,78 @@
+//! Choosing a backend at run time.
+
+use burn::backend::DispatchDevice;
+use burn::tensor::Device;
+
+use crate::error::{Error, Result};
+
+/// One of burn's backends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    /// The fastest for the job
+    Auto,
+    /// burn-flex, the fastest CPU backend
+    Cpu,
+    /// burn-ndarray, on the CPU
+    Ndarray,
+    /// burn-wgpu, on a GPU through Vulkan, Metal or DirectX 12
+    Wgpu,
+}
+
+impl Backend {
+    /// The backend's device. `Auto` is the CPU.
+    ///
+    /// # Errors
+    /// If this build lacks the backend, or `Wgpu` finds no adapter.
+    pub fn open(self) -> Result<Device> {
+        match self {
+            Self::Auto | Self::Cpu => Ok(Device::flex()),
+            #[cfg(feature = "ndarray")]
+            #[allow(deprecated, reason = "slower than flex, and kept as a second opinion")]
+            Self::Ndarray => Ok(Device::new(burn_ndarray::NdArrayDevice::Cpu)),
+            #[cfg(feature = "wgpu")]
+            Self::Wgpu => gpu().map(|(device, _)| device),
+            #[allow(unreachable_patterns, reason = "reachable when a backend is not built")]
+            other => Err(Error::Backend(format!("this build has no {other:?} backend; use --backend cpu"))),
+        }
+    }
+
+    /// A real GPU's device, never that of a software driver.
+    pub fn real_gpu() -> Option<Device> {
+        #[cfg(feature = "wgpu")]
+        if let Ok((device, burn_wgpu::wgpu::DeviceType::DiscreteGpu)) = gpu() {
+            return Some(device);
+        }
+        None
+    }
+
+    /// The backend that a device belongs to.
+    pub fn of(device: &Device) -> Self {
+        match device.clone().without_autodiff().as_dispatch() {
+            #[cfg(feature = "ndarray")]
+            DispatchDevice::NdArray(_) => Self::Ndarray,
+            #[cfg(feature = "wgpu")]
+            DispatchDevice::Cube(_) => Self::Wgpu,
+            DispatchDevice::Flex(_) | DispatchDevice::Autodiff(_) => Self::Cpu,
+        }
+    }
+}
+
+/// wgpu can be set up only once in a process.
+#[cfg(feature = "wgpu")]
+fn gpu() -> Result<(Device, burn_wgpu::wgpu::DeviceType)> {
+    use std::sync::LazyLock;
+    static GPU: LazyLock<std::result::Result<(Device, burn_wgpu::wgpu::DeviceType), String>> = LazyLock::new(|| {
+        let (device, setup) = Device::wgpu_options().init_with_setup().map_err(|cause| cause.to_string())?;
+        Ok((device, setup.adapter.get_info().device_type))
+    });
+    GPU.clone().map_err(|cause| {
+        let cause = cause.lines().next().unwrap_or_default();
+        Error::Backend(format!("wgpu found no graphics adapter ({cause}); install a driver or use --backend cpu"))
+    })
+}
+
+/// Whether the device's tensors lie in host memory, where the CPU kernels can reach them.
+pub(crate) fn on_cpu(device: &Device) -> bool {
+    Backend::of(device) != Backend::Wgpu
+}

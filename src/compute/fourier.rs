@@ -1,0 +1,282 @@
+//! Circular convolution of real frames, on any device.
+
+use std::f32::consts::TAU;
+use std::sync::Arc;
+
+use burn::tensor::{Device, Int, Tensor};
+use rustfft::num_complex::Complex32;
+
+use super::custom::attach;
+use super::dft::Products;
+use super::fft::{Plan, Work};
+use super::host::lend;
+use super::spectrum::{conjugate, multiply};
+use super::{Spectra, Spectrum, indices, on_cpu, tensor, vector};
+use crate::frames::Array;
+
+/// Transforms between real frames of one shape and their spectra. Frames are flat: `[count, size]`.
+#[derive(Clone)]
+pub struct Fourier {
+    shape: Vec<usize>,
+    pub(super) plan: Arc<Plan>,
+    /// Present where the transforms run as tensor operations instead of on rustfft.
+    pub(super) products: Option<Arc<Products>>,
+    /// The position of each frequency's negative.
+    mirror: Tensor<1, Int>,
+    device: Device,
+}
+
+/// The shortest length of at least `length` that transforms quickly.
+pub fn fast_length(length: usize) -> usize {
+    let lengths = [1, 3, 5, 9, 15, 27, 45].map(|odd| odd * length.div_ceil(odd).next_power_of_two().max(4));
+    if length <= 1 { 1 } else { lengths.into_iter().min().unwrap_or(length) }
+}
+
+impl Fourier {
+    pub fn new(shape: &[usize], device: &Device) -> Self {
+        Self::build(shape, device, !on_cpu(device))
+    }
+
+    pub(super) fn build(shape: &[usize], device: &Device, as_products: bool) -> Self {
+        let mirror = spectral(shape).iter().fold(vec![0], |outer, &length| {
+            outer.iter().flat_map(|start| (0..length).map(move |i| start * length + (length - i) % length)).collect()
+        });
+        Self {
+            shape: shape.to_vec(),
+            plan: Arc::new(Plan::new(shape)),
+            products: as_products.then(|| Products::new(shape, device)).flatten().map(Arc::new),
+            mirror: indices(mirror, device),
+            device: device.clone(),
+        }
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    pub fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// A value for each frequency, from its radians per sample along each axis, in `-π..=π`.
+    pub fn per_frequency(&self, value: impl Fn(&[f32]) -> f32) -> Tensor<1> {
+        let mut radians = vec![0.0; self.shape.len()];
+        let natural = Array::from_fn(&self.shape, |at| {
+            for ((radians, &i), &length) in radians.iter_mut().zip(at).zip(&self.shape) {
+                *radians = TAU * (i as f32 / length as f32 - f32::from(2 * i > length));
+            }
+            value(&radians)
+        });
+        vector(natural.moved(0, self.shape.len() - 1).values, &self.device)
+    }
+
+    /// The filter that moves a signal forward by `shift` samples along each axis, whole or not.
+    pub fn delay(&self, shift: &[f32]) -> Spectrum {
+        let phase = self.per_frequency(|radians| -radians.iter().zip(shift).map(|(w, shift)| w * shift).sum::<f32>());
+        // The highest frequency of an even length is its own negative, so only its real part can stay.
+        self.symmetric(Spectrum { re: phase.clone().cos(), im: phase.sin() })
+    }
+
+    /// For each frequency, the position of the one that is `steps` further along each axis.
+    pub fn stepped(&self, steps: &[usize]) -> Tensor<1, Int> {
+        let axes = spectral(&self.shape).into_iter().zip(spectral(steps));
+        let positions = axes.fold(vec![0], |outer, (length, step)| {
+            outer.iter().flat_map(|start| (0..length).map(move |i| start * length + (i + step) % length)).collect()
+        });
+        indices(positions, &self.device)
+    }
+
+    /// Of each two frequencies a and −a − `steps`, the position of one; and for every frequency, the
+    /// place of its own pair in that list.
+    pub fn halved(&self, steps: &[usize]) -> (Tensor<1, Int>, Tensor<1, Int>) {
+        let partners: Vec<usize> =
+            self.mirror.clone().select(0, self.stepped(steps)).into_data().iter::<i64>().map(|i| i as usize).collect();
+        let half: Vec<usize> = (0..self.size()).filter(|&i| i <= partners[i]).collect();
+        let places = partners.iter().enumerate().map(|(i, &partner)| half.partition_point(|&own| own < i.min(partner)));
+        (indices(half.iter().copied(), &self.device), indices(places, &self.device))
+    }
+
+    /// The spectra of frames `[count, size]`.
+    pub fn spectra(&self, frames: Tensor<2>) -> Spectra {
+        let [count, size] = frames.dims();
+        let shape = [count.div_ceil(2), size, 2];
+        let pairs = if let Some(products) = &self.products {
+            let even = if count % 2 == 0 { frames } else { frames.pad([(0, 1), (0, 0)], 0.0) };
+            products.forward(even.reshape([shape[0], 2, size]).swap_dims(1, 2))
+        } else {
+            let (frames, mut pairs) = (lend(&frames), Vec::with_capacity(shape.iter().product()));
+            self.plan.with_work(
+                #[inline(always)]
+                |work| {
+                    for block in frames.chunks(2 * self.plan.block()) {
+                        pack(block, size, &mut work.data);
+                        self.plan.forward(work);
+                        pairs.extend_from_slice(bytemuck::cast_slice(&work.data));
+                    }
+                },
+            );
+            tensor(pairs, shape, &self.device)
+        };
+        Spectra { pairs, count }
+    }
+
+    /// The frames `[count, size]` that have these spectra, each convolved with `filter` if given.
+    pub fn frames(&self, spectra: &Spectra, filter: Option<&Spectrum>) -> Tensor<2> {
+        let ([pairs, size, _], count) = (spectra.pairs.dims(), spectra.count);
+        if let Some(products) = &self.products {
+            let filtered = filter.map_or_else(|| spectra.clone(), |filter| self.filtered(spectra, filter));
+            let frames = products.inverse(filtered.pairs).swap_dims(1, 2).reshape([2 * pairs, size]);
+            return frames.narrow(0, 0, count) / size as f32;
+        }
+        let (input, filter) = (lend(&spectra.pairs), filter.map(|filter| [lend(&filter.re), lend(&filter.im)]));
+        let mut frames = Vec::with_capacity(2 * pairs * size);
+        self.plan.with_work(
+            #[inline(always)]
+            |work| {
+                for block in complex(&input).chunks(self.plan.block()) {
+                    work.data.clear();
+                    match &filter {
+                        Some([re, im]) => extend_filtered(&mut work.data, block, re, im),
+                        None => work.data.extend_from_slice(block),
+                    }
+                    self.plan.inverse(work);
+                    unpack(work, size, &mut frames);
+                }
+            },
+        );
+        frames.truncate(count * size);
+        tensor(frames, [count, size], &self.device)
+    }
+
+    /// The spectra of the frames, each convolved with `filter`.
+    pub fn filtered(&self, spectra: &Spectra, filter: &Spectrum) -> Spectra {
+        let pairs = if self.products.is_some() {
+            multiply(spectra.pairs.clone(), filter.interleaved())
+        } else {
+            let (input, re, im) = (lend(&spectra.pairs), lend(&filter.re), lend(&filter.im));
+            let mut output = Vec::with_capacity(input.len() / 2);
+            pulp::Arch::new().dispatch(
+                #[inline(always)]
+                || extend_filtered(&mut output, complex(&input), &re, &im),
+            );
+            tensor(bytemuck::cast_slice(&output).to_vec(), spectra.pairs.dims(), &self.device)
+        };
+        Spectra { pairs, count: spectra.count }
+    }
+
+    /// Σᵢ conj(aᵢ) bᵢ: the spectrum of the frames' summed cross-correlations.
+    pub fn cross(&self, a: &Spectra, b: &Spectra) -> Spectrum {
+        let sum = if self.products.is_some() {
+            multiply(conjugate(a.pairs.clone()), b.pairs.clone()).sum_dim(0)
+        } else {
+            let (a, b, mut sum) = (lend(&a.pairs), lend(&b.pairs), vec![0.0; 2 * self.size()]);
+            pulp::Arch::new().dispatch(
+                #[inline(always)]
+                || add_cross(bytemuck::cast_slice_mut(&mut sum), complex(&a), complex(&b)),
+            );
+            tensor(sum, [1, self.size(), 2], &self.device)
+        };
+        // Terms that mix the two frames of a pair are imaginary in space; this removes them.
+        self.symmetric(Spectrum::split(sum))
+    }
+
+    /// The spectrum of a complex signal's real part.
+    fn symmetric(&self, Spectrum { re, im }: Spectrum) -> Spectrum {
+        Spectrum {
+            re: (re.clone().select(0, self.mirror.clone()) + re) * 0.5,
+            im: (im.clone().select(0, self.mirror.clone()) - im) * -0.5,
+        }
+    }
+
+    /// Each frame's own spectrum, as real and imaginary parts `[count, size]`.
+    pub fn unpaired(&self, spectra: &Spectra) -> [Tensor<2>; 2] {
+        let [pairs, size, _] = spectra.pairs.dims();
+        let [re, im] = super::spectrum::parts(spectra.pairs.clone()).map(|part| part.reshape([pairs, 1, size]) * 0.5);
+        let [re_mirror, im_mirror] = [&re, &im].map(|part| part.clone().select(2, self.mirror.clone()));
+        let real = vec![re.clone() + re_mirror.clone(), im.clone() + im_mirror.clone()];
+        [real, vec![im - im_mirror, re_mirror - re]]
+            .map(|both| Tensor::cat(both, 1).reshape([2 * pairs, size]).narrow(0, 0, spectra.count))
+    }
+
+    /// The spectrum of one signal `[size]`.
+    pub fn spectrum(&self, signal: Tensor<1>) -> Spectrum {
+        Spectrum::split(self.spectra(signal.unsqueeze()).pairs)
+    }
+
+    /// The spectrum of a short kernel whose origin is its centre.
+    pub fn kernel(&self, kernel: &Array) -> Spectrum {
+        self.spectrum(vector(kernel.at_origin(&self.shape).values, &self.device))
+    }
+
+    /// The signal `[size]` that has this spectrum.
+    pub fn signal(&self, spectrum: &Spectrum) -> Tensor<1> {
+        self.frames(&Spectra { pairs: spectrum.interleaved(), count: 1 }, None).reshape([self.size()])
+    }
+
+    /// As [`signal`](Self::signal), in host memory and in its shape.
+    pub fn array(&self, spectrum: &Spectrum) -> Array {
+        Array::new(&self.shape, super::values(self.signal(spectrum)))
+    }
+
+    /// Each frame convolved with `kernel` `[size]`, as `[count, size]`; differentiable in the kernel.
+    pub fn convolve(&self, spectra: &Spectra, kernel: Tensor<1>) -> Tensor<2> {
+        let output = self.frames(spectra, Some(&self.spectrum(kernel.clone().without_autodiff())));
+        let (fourier, spectra) = (self.clone(), spectra.clone());
+        attach([kernel], output, move |_, upstream| {
+            fourier.signal(&fourier.cross(&spectra, &fourier.spectra(upstream)))
+        })
+    }
+}
+
+/// One value per axis, in the order of a spectrum's axes.
+fn spectral(per_axis: &[usize]) -> Vec<usize> {
+    [&per_axis[1..], &per_axis[..1]].concat()
+}
+
+pub(super) fn complex(values: &[f32]) -> &[Complex32] {
+    bytemuck::cast_slice(values)
+}
+
+/// Makes each two frames one complex signal.
+#[inline(always)]
+pub(super) fn pack(frames: &[f32], size: usize, data: &mut Vec<Complex32>) {
+    data.clear();
+    for pair in frames.chunks(2 * size) {
+        match pair.split_at(size) {
+            (alone, []) => data.extend(alone.iter().map(|&re| Complex32::new(re, 0.0))),
+            (first, second) => data.extend(first.iter().zip(second).map(|(&re, &im)| Complex32::new(re, im))),
+        }
+    }
+}
+
+/// Undoes [`pack`], and normalises the inverse transform.
+#[inline(always)]
+fn unpack(work: &Work, size: usize, frames: &mut Vec<f32>) {
+    let scale = 1.0 / size as f32;
+    for pair in work.data.chunks_exact(size) {
+        frames.extend(pair.iter().map(|value| value.re * scale));
+        frames.extend(pair.iter().map(|value| value.im * scale));
+    }
+}
+
+#[inline(always)]
+fn extend_filtered(output: &mut Vec<Complex32>, spectra: &[Complex32], re: &[f32], im: &[f32]) {
+    for spectrum in spectra.chunks_exact(re.len()) {
+        output.extend(spectrum.iter().zip(re.iter().zip(im)).map(|(value, (&re, &im))| value * Complex32::new(re, im)));
+    }
+}
+
+/// Adds conj(a) b of each signal to `sum`.
+#[inline(always)]
+pub(super) fn add_cross(sum: &mut [Complex32], a: &[Complex32], b: &[Complex32]) {
+    for (a, b) in a.chunks_exact(sum.len()).zip(b.chunks_exact(sum.len())) {
+        sum.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, (a, b))| *sum += a.conj() * b);
+    }
+}
+
+#[cfg(test)]
+mod tests;

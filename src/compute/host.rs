@@ -1,0 +1,61 @@
+//! Moving values between tensors and host memory.
+
+use burn::backend::Flex;
+use burn::backend::flex::FlexTensor;
+use burn::tensor::{Device, Int, Tensor, TensorData};
+
+use crate::frames::Array;
+
+pub fn tensor<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Device) -> Tensor<D> {
+    Tensor::from_data(TensorData::new(values, shape), device)
+}
+
+pub fn vector(values: Vec<f32>, device: &Device) -> Tensor<1> {
+    let length = values.len();
+    tensor(values, [length], device)
+}
+
+/// An array as `[first axis, all other axes]`.
+pub fn rows(array: Array, device: &Device) -> Tensor<2> {
+    let shape = [array.shape[0], array.shape[1..].iter().product()];
+    tensor(array.values, shape, device)
+}
+
+pub fn indices(indices: impl IntoIterator<Item = usize>, device: &Device) -> Tensor<1, Int> {
+    let indices: Vec<i32> = indices.into_iter().map(|index| index as i32).collect();
+    let length = indices.len();
+    Tensor::from_data(TensorData::new(indices, [length]), device)
+}
+
+pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
+    tensor.into_data().try_into_vec().expect("every tensor here holds f32")
+}
+
+pub fn scalar(tensor: Tensor<1>) -> f32 {
+    tensor.into_scalar()
+}
+
+/// A tensor's values in C order, without a copy where the backend allows it.
+pub(super) enum Lent {
+    Shared(FlexTensor),
+    Copied(Vec<f32>),
+}
+
+pub(super) fn lend<const D: usize>(tensor: &Tensor<D>) -> Lent {
+    let tensor = tensor.clone().without_autodiff();
+    match tensor.clone().try_into_primitive::<Flex>() {
+        Ok(flex) if flex.as_slice::<f32>().is_some() => Lent::Shared(flex),
+        _ => Lent::Copied(values(tensor)),
+    }
+}
+
+impl std::ops::Deref for Lent {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        match self {
+            Self::Shared(flex) => flex.as_slice().expect("checked when it was lent"),
+            Self::Copied(values) => values,
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Small dense linear algebra, in `f64` on the host.
+
+use burn::tensor::Tensor;
+use nalgebra::DMatrix;
+
+use super::{tensor, values};
+
+/// A symmetric matrix's eigenvalues, largest first, and its eigenvectors as columns.
+pub fn eigen(matrix: Tensor<2>) -> (Vec<f32>, Tensor<2>) {
+    let ([size, _], device) = (matrix.dims(), matrix.device());
+    let found = DMatrix::from_iterator(size, size, values(matrix).into_iter().map(f64::from)).symmetric_eigen();
+    let mut order: Vec<usize> = (0..size).collect();
+    order.sort_by(|&a, &b| found.eigenvalues[b].total_cmp(&found.eigenvalues[a]));
+    let vectors = (0..size * size).map(|i| found.eigenvectors[(i / size, order[i % size])] as f32).collect();
+    (order.iter().map(|&i| found.eigenvalues[i] as f32).collect(), tensor(vectors, [size, size], &device))
+}
+
+/// A positive semi-definite matrix to a `power`, with eigenvalues raised to at least `floor` times
+/// the largest.
+pub fn matrix_power(matrix: Tensor<2>, power: f32, floor: f32) -> Tensor<2> {
+    let (eigenvalues, vectors) = eigen(matrix);
+    let least = (floor * eigenvalues[0]).max(1e-30);
+    let gains = eigenvalues.iter().map(|value| value.max(least).powf(power)).collect();
+    (vectors.clone() * tensor(gains, [1, eigenvalues.len()], &vectors.device())).matmul(vectors.transpose())
+}

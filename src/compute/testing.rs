@@ -1,0 +1,53 @@
+//! What tests of tensor code share.
+
+use burn::tensor::{Device, Tensor};
+use rand_distr::{Distribution, StandardNormal};
+
+use super::{Backend, scalar, tensor, value_and_gradient, values};
+use crate::Context;
+use crate::frames::{Array, stats};
+
+/// A device of every backend that runs here. With `UNSMEAR_REQUIRE_WGPU` set, wgpu has to.
+pub fn devices() -> Vec<Device> {
+    let open = |backend: Backend| match backend.open() {
+        Ok(device) => Some(device),
+        Err(cause) => {
+            assert!(std::env::var_os("UNSMEAR_REQUIRE_WGPU").is_none(), "{cause}");
+            // Written past the test harness, which hides what passing tests print.
+            let line = format!("skipped on {backend:?}: {cause}\n");
+            std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
+            None
+        }
+    };
+    [Backend::Cpu, Backend::Ndarray, Backend::Wgpu].into_iter().filter_map(open).collect()
+}
+
+/// Standard Gaussian values.
+pub fn noise(shape: &[usize], stream: usize) -> Array {
+    let mut random = Context::default().random(stream);
+    Array::from_fn(shape, |_| StandardNormal.sample(&mut random))
+}
+
+/// Asserts that the error's root mean square is within `tolerance` of the expected values' own.
+#[track_caller]
+pub fn assert_close(actual: &[f32], expected: &[f32], tolerance: f32) {
+    assert_eq!(actual.len(), expected.len());
+    let error = stats::mean_squared_error(actual, expected).sqrt() as f32;
+    assert!(error <= tolerance * stats::rms(expected), "off by {error} in {}", stats::rms(expected));
+}
+
+/// Asserts that autodiff agrees with central differences along a few random directions.
+#[track_caller]
+pub fn assert_gradient<const D: usize>(point: &Tensor<D>, loss: impl Fn(Tensor<D>) -> Tensor<1>) {
+    let gradient = values(value_and_gradient(point, &loss).1);
+    let step = 2e-3 * stats::rms(&values(point.clone()));
+    let (slopes, differences): (Vec<f32>, Vec<f32>) = (100..106)
+        .map(|stream| {
+            let direction = noise(&point.dims(), stream).values;
+            let offset = tensor(direction.clone(), point.dims(), &point.device()) * step;
+            let rise = scalar(loss(point.clone() + offset.clone()).sum()) - scalar(loss(point.clone() - offset).sum());
+            (stats::dot(&gradient, &direction) as f32, rise / (2.0 * step))
+        })
+        .unzip();
+    assert_close(&slopes, &differences, 0.02);
+}

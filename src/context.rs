@@ -1,0 +1,61 @@
+//! What every job is given besides its data.
+
+use std::sync::Arc;
+
+use burn::tensor::Device;
+use rand::SeedableRng;
+
+/// The random number generator behind every draw. Its sequence is the same on all platforms.
+pub type Random = rand::rngs::Xoshiro256PlusPlus;
+
+/// Watches a job. Solvers never print; they report here.
+pub trait Progress: Send + Sync {
+    /// A stage of `steps` steps begins.
+    fn begin(&self, _stage: &str, _steps: usize) {}
+    /// The current stage is `steps` further on.
+    fn advance(&self, _steps: usize) {}
+    /// Something that a person who is waiting would like to read now.
+    fn note(&self, _line: &str) {}
+}
+
+/// Ignores all progress.
+impl Progress for () {}
+
+/// Where a job runs, its seed, its memory and who watches it.
+#[derive(Clone)]
+pub struct Context {
+    /// See [`Backend::open`](crate::compute::Backend::open).
+    pub device: Device,
+    /// Equal seeds give equal results.
+    pub seed: u64,
+    /// Bytes that may be spent on keeping data at hand instead of reading it again.
+    pub memory: usize,
+    /// The observer.
+    pub progress: Arc<dyn Progress>,
+}
+
+impl Context {
+    /// The default for [`memory`](Self::memory).
+    pub const MEMORY: usize = 1 << 29;
+
+    /// The `stream`-th of this seed's independent generators. Drawing each part of a job from its
+    /// own stream makes the result independent of the number of threads.
+    pub fn random(&self, stream: usize) -> Random {
+        let golden_ratio = 0x9E37_79B9_7F4A_7C15;
+        Random::seed_from_u64(self.seed.wrapping_mul(golden_ratio).rotate_left(32) ^ stream as u64)
+    }
+
+    /// The same context with another seed and no observer, for a job within a job.
+    #[must_use]
+    pub fn inner(&self, index: usize) -> Self {
+        use rand::RngExt;
+        Self { seed: self.random(index).random(), progress: Arc::new(()), ..self.clone() }
+    }
+}
+
+impl Default for Context {
+    /// The CPU, seed 0 and no observer.
+    fn default() -> Self {
+        Self { device: Device::flex(), seed: 0, memory: Self::MEMORY, progress: Arc::new(()) }
+    }
+}

@@ -1,0 +1,95 @@
+//! Telling the kinds apart by the frames' own statistics.
+
+use burn::tensor::Device;
+
+use super::Kind;
+use crate::compute::{Fourier, Spectrum, rows, values, vector};
+use crate::error::Result;
+use crate::frames::{Array, Stack, stats};
+
+/// The most samples that are looked at.
+const SAMPLES: usize = 1 << 20;
+
+/// A photograph's fine detail is about as often dark as bright; a few spots are skewed beyond this.
+const SPOTTY: f32 = 0.8;
+
+/// The likeliest kind, and why.
+pub fn choose(stack: &Stack) -> Result<(Kind, &'static str)> {
+    let extent = stack.extent();
+    if extent.len() == 2 && extent.iter().all(|&length| length >= 48) && stack.count() > 1 && shaken(stack)? {
+        return Ok((Kind::Burst, "the frames show one scene, moved and blurred differently"));
+    }
+    Ok(if extent.iter().any(|&length| length < 8) || rough_spectrum(stack)? {
+        (
+            Kind::Periodic,
+            "the frames share fine detail in their spectra, which only a full-size filter that wraps around gives",
+        )
+    } else {
+        (Kind::Pulses, "the frames differ in content but share a smooth spectrum, as a short pulse gives")
+    })
+}
+
+/// Whether neighbouring frames differ by a short filter that is not symmetric.
+///
+/// Their phase correlation is then concentrated in one place. A static background in a movie
+/// concentrates it too, but evenly about zero, so only the odd part counts.
+fn shaken(stack: &Stack) -> Result<bool> {
+    let frame = |index: usize| Ok(stack.read_grey(index..index + 1)?.part(0).middle(768).unit());
+    let frames = (0..stack.count().min(4)).map(frame).collect::<Result<Vec<Array>>>()?;
+    let (shape, fourier) = (&frames[0].shape, Fourier::new(&frames[0].shape, &Device::flex()));
+    let window = Array::from_fn(shape, |at| {
+        (0..2).map(|axis| (std::f32::consts::PI * (at[axis] as f32 + 0.5) / shape[axis] as f32).sin()).product()
+    });
+    let detail = |frame: &Array| {
+        frame.clone().zip(&frame.box_blurred(0, 6).box_blurred(1, 6), |value, around| value - around).unit()
+    };
+    let details: Vec<Array> = frames.iter().map(detail).collect();
+    if stats::skew(&Array::stack(&details).values) > SPOTTY {
+        return Ok(false);
+    }
+    let spectrum = |detail: Array| {
+        fourier.spectrum(vector(detail.zip(&window, |value, weight| value * weight).values, fourier.device()))
+    };
+    let spectra: Vec<Spectrum> = details.into_iter().map(spectrum).collect();
+    // The upper half of the frequencies is mostly noise in a blurred frame.
+    let band = fourier.per_frequency(|radians| f32::from(radians[0].hypot(radians[1]) < 1.6));
+    let concentration = |pair: &[Spectrum]| {
+        let cross = &pair[0].conj() * &pair[1];
+        let odd = cross.im.clone() / cross.power().sqrt().clamp_min(1e-30) * band.clone();
+        let energy = fourier.array(&Spectrum { re: odd.zeros_like(), im: odd }).map(|value| value * value);
+        let radius = (shape[0].min(shape[1]) / 16).min(12);
+        let local = energy.around_origin(shape).box_blurred(0, radius).box_blurred(1, radius);
+        stats::extremes(&local.values).1 / stats::mean(&energy.values).max(1e-30)
+    };
+    let concentrations: Vec<f32> = spectra.windows(2).map(concentration).collect();
+    if std::env::var("DBG").is_ok() {
+        eprintln!("conc {concentrations:?}");
+    }
+    Ok(stats::quantile(concentrations, 0.7) > 6.0)
+}
+
+/// Whether the two halves of the frames agree on how their power differs from one frequency to the
+/// next. A short pulse has a smooth spectrum, so there that is chance.
+fn rough_spectrum(stack: &Stack) -> Result<bool> {
+    if stack.count() < 4 || stack.size() > 4 * SAMPLES {
+        return Ok(false);
+    }
+    let frames = stack.survey((SAMPLES / stack.size()).clamp(12, 256), usize::MAX)?;
+    let (fourier, parts) = (Fourier::new(&stack.extent(), &Device::flex()), frames.parts().collect::<Vec<_>>());
+    let roughness = |half: &[Array]| {
+        // What the frames have in common, such as a static background, says nothing of the filter.
+        let mean = Array::stack(half).mean_part();
+        let changes: Vec<Array> =
+            half.iter().map(|frame| frame.clone().zip(&mean, |value, mean| value - mean).unit()).collect();
+        let spectra = fourier.spectra(rows(Array::stack(&changes), fourier.device()));
+        let power: Vec<f32> =
+            values(fourier.cross(&spectra, &spectra).re).iter().map(|power| power.max(1e-20).ln()).collect();
+        power[1..].windows(3).map(|three| (2.0 * three[1] - three[0] - three[2]).clamp(-4.0, 4.0)).collect::<Vec<f32>>()
+    };
+    let (first, second) = parts.split_at(parts.len() / 2);
+    let agreement = stats::cosine(&roughness(first), &roughness(second));
+    if std::env::var("DBG").is_ok() {
+        eprintln!("rough {agreement:?}");
+    }
+    Ok(agreement > 0.25 + 2.5 / (stack.size() as f32).sqrt())
+}

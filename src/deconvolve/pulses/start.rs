@@ -1,0 +1,98 @@
+//! A first pulse: its length from the autocorrelation, its gains from the power spectrum, and the
+//! phase that the power spectrum lacks from the sphere.
+
+use burn::tensor::{Device, Tensor};
+
+use super::background::Scales;
+use super::shape::centred;
+use crate::compute::{Spectra, Spectrum, map_parts, scalar, value_and_gradient};
+use crate::deconvolve::grid::Grid;
+use crate::frames::{Array, coordinates, stats};
+
+/// The autocorrelation reaches as far as it exceeds this share of its peak: 2.75 σ for a Gaussian
+/// spot, and above the scatter of the estimate.
+const REACH: f32 = 0.15;
+
+/// Values this skewed are of one sign. Signed echoes gave 0.01, spots 0.94, calcium's steps 0.5 to 0.9.
+pub const SKEW: f32 = 0.3;
+
+/// A ring-shaped PSF needed 8.
+const SPHERE_STEPS: usize = 12;
+
+/// Per axis, the last lag at which the frames' autocorrelation stands out, ignoring what is far slower.
+pub fn reach(frames: &Array, device: &Device) -> Vec<f32> {
+    let extent = &frames.shape[1..];
+    let longest = if extent.len() == 1 { 2048 } else { 32 };
+    let grid =
+        Grid::new(extent, &extent.iter().map(|length| (length / 4).min(longest) * 2 + 1).collect::<Vec<_>>(), device);
+    let first =
+        extent.iter().map(|length| (length / 16).clamp(2, if extent.len() == 1 { 256 } else { 6 }) as f32).collect();
+    let placed = grid.place(frames);
+    (0..2).fold(first, |reach: Vec<f32>, _| {
+        let scales = Scales::new(grid.clone(), &reach);
+        let flat = grid.fourier.spectra(scales.flat(placed.clone()));
+        let signal = grid.fourier.cross(&flat, &flat).re / frames.values.len() as f32 - scales.detail.square();
+        let lags = grid.near_origin(&Spectrum::real(signal)).map(f32::abs);
+        let least = REACH * lags.values[lags.values.len() / 2];
+        let strong: Vec<_> =
+            (0..lags.values.len()).filter(|&i| lags.values[i] > least).map(|i| coordinates(i, &lags.shape)).collect();
+        let furthest =
+            |axis: usize| strong.iter().map(|at| at[axis].abs_diff(lags.shape[axis] / 2)).fold(1, usize::max);
+        (0..extent.len()).map(|axis| furthest(axis) as f32 + 0.5).collect()
+    })
+}
+
+/// Whether traces step up more steeply than down, at some scale within the reach.
+pub fn rises_abruptly(flat: &Array, reach: f32) -> bool {
+    (0..(reach.log2() as u32).max(1)).any(|octave| {
+        let (radius, span) = ((1 << octave) / 2, (1 << octave) / 2 * 2 + 1);
+        let smooth = flat.box_blurred(1, radius);
+        let steps = smooth
+            .values
+            .chunks(flat.shape[1])
+            .flat_map(|trace| trace.iter().skip(span).zip(trace).map(|(after, before)| after - before));
+        stats::skew(&steps.collect::<Vec<_>>()) > SKEW
+    })
+}
+
+/// The pulse whose inverse makes the `flat` frames spikiest, and the excess kurtosis that it gives.
+pub fn on_sphere(grid: &Grid, flat: &Array, signed: bool) -> (Array, f32) {
+    let (fourier, device, samples) = (&grid.fourier, grid.device(), flat.values.len() as f32);
+    let taper = Array::from_fn(&grid.extent, |at| {
+        let fade = |axis: usize| {
+            (at[axis].min(grid.extent[axis] - 1 - at[axis]) as f32 + 0.5) / (grid.support[axis] / 2).max(1) as f32
+        };
+        (0..at.len()).map(|axis| fade(axis).min(1.0)).product()
+    });
+    let tapered = grid.place(&flat.clone().zip(&taper, |value, weight| value * weight));
+    let parts = grid.parts(flat.shape[0]);
+    let spectra = map_parts(device, &parts, |part| fourier.spectra(tapered.clone().narrow(0, part.start, part.len())));
+    let shortened = |spectrum: &Spectrum| fourier.kernel(&grid.near_origin(spectrum));
+
+    // The preconditioner whitens only what stands above the noise, whose power is 1.
+    let raw = spectra.iter().map(|part| fourier.cross(part, part)).reduce(|a, b| a + b).expect("there are frames");
+    let power = (shortened(&raw).re / samples).clamp_min(1.0);
+    let gain = (power.clone() - 1.0).sqrt();
+    let whiten = gain.clone() / (power.clone() + power.max() * 0.01);
+    let spread = ((raw.re * whiten.clone().square()).mean() / samples).sqrt().clamp_min(1e-20);
+    let whiten = Spectrum::real(whiten / spread);
+    let white: Vec<Spectra> = spectra.iter().map(|part| fourier.filtered(part, &whiten)).collect();
+
+    // Fixed-point steps, as for the periodic model, among the filters that change phase alone.
+    let spikiness =
+        |z: Tensor<2>| if signed { (z.clone().square() - 3.0).square().sum() } else { (z.clone().square() * z).sum() };
+    let mut phase = Spectrum::real(gain.ones_like());
+    for _ in 0..SPHERE_STEPS {
+        let h = fourier.signal(&phase);
+        let pulls =
+            map_parts(device, &white, |part| value_and_gradient(&h, |h| spikiness(fourier.convolve(part, h))).1);
+        let pull =
+            shortened(&fourier.spectrum(pulls.into_iter().reduce(|a, b| a + b).expect("there are frames") / samples));
+        phase = pull.scaled(pull.power().sqrt().clamp_min(1e-20).recip());
+    }
+    let fourth: f32 =
+        map_parts(device, &white, |part| scalar(fourier.frames(part, Some(&phase)).square().square().sum()))
+            .iter()
+            .sum();
+    (centred(&grid.near_origin(&phase.conj().scaled(gain)).unit()), fourth / samples - 3.0)
+}

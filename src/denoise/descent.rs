@@ -1,0 +1,169 @@
+//! Heckel et al.'s Algorithm 1: the latent x whose sample G(x) best explains what was measured.
+
+use burn::tensor::{Int, Tensor};
+
+use super::Operator;
+use crate::Context;
+use crate::compute::{rows, scalar, value_and_gradient};
+use crate::optim::lbfgs::{self, Limits, Rows};
+use crate::prior::Generator;
+use crate::simulate::gaussian;
+
+/// A sample is finished when a step promises less than this share of its loss. On digits that ends
+/// within 0.2% of the minimum.
+const TOLERANCE: f32 = 3e-4;
+
+/// Where the descent begins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Start {
+    /// The encoder's guess if there is an encoder, and at random after that
+    #[default]
+    Auto,
+    /// At random
+    Random,
+}
+
+/// When x is replaced by −x, if that has the lower loss.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SignFlip {
+    /// As `converged`
+    #[default]
+    Auto,
+    /// Before every step, as in Algorithm 1
+    Always,
+    /// After converging, and then descend again (the paper's variant)
+    Converged,
+    /// Never
+    Never,
+}
+
+/// How to descend. The default is the quick way to the same minimum as the paper's.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+pub struct Descent {
+    /// Where to begin.
+    pub start: Start,
+    /// When to try −x.
+    pub sign_flip: SignFlip,
+    /// The number of starts, of which the best is kept: by default 1 when the encoder sees the whole
+    /// sample, and otherwise 4.
+    pub restarts: Option<usize>,
+    /// The most steps from each start; 300 by default.
+    pub iterations: Option<usize>,
+    /// α: take exactly `iterations` plain gradient steps of this size instead of L-BFGS steps.
+    pub fixed_step: Option<f32>,
+}
+
+/// f(x) = ½‖A G(x) − y‖², for a batch of samples.
+#[derive(Clone)]
+pub struct Problem<'a> {
+    /// G.
+    pub generator: &'a Generator,
+    /// A.
+    pub operator: Operator,
+    /// y, `[count, m]`, in the generator's units.
+    pub measured: Tensor<2>,
+}
+
+impl Problem<'_> {
+    /// ½‖A s − y‖² `[count]` of samples s `[count, n]`.
+    pub fn misfit(&self, samples: Tensor<2>) -> Tensor<1> {
+        (self.operator.apply(samples) - self.measured.clone()).square().sum_dim(1).flatten::<1>(0, 1) * 0.5
+    }
+
+    /// f `[count]` of latents `[count, k]`.
+    pub fn loss(&self, latents: Tensor<2>) -> Tensor<1> {
+        self.misfit(self.generator.generate(latents))
+    }
+
+    /// One pass of Algorithm 1's loop, steps 3 to 9.
+    pub fn iterate(&self, latents: Tensor<2>, step: f32, flip: bool) -> Tensor<2> {
+        let latents = if flip { self.better(latents.clone(), -latents) } else { latents };
+        let (_, gradient) = value_and_gradient(&latents, |latents| self.loss(latents));
+        latents - gradient * step
+    }
+
+    /// The best latents `[count, k]` found from all starts. `first` numbers the first sample, so that
+    /// a sample's random starts do not depend on its batch.
+    pub fn solve(&self, descent: &Descent, first: usize, context: &Context) -> Tensor<2> {
+        let encoder = self.generator.encoder.as_ref().filter(|_| descent.start == Start::Auto);
+        let sees_all = encoder.is_some() && matches!(self.operator, Operator::Identity);
+        let (count, k) = (self.measured.dims()[0], self.generator.latent());
+        let start = |attempt: usize| match encoder {
+            Some(encoder) if attempt == 0 => encoder.forward(self.operator.invert(self.measured.clone())),
+            _ => {
+                let draws: Vec<_> =
+                    (first..first + count).map(|i| gaussian(&[k], &mut context.inner(attempt).random(i))).collect();
+                rows(crate::frames::Array::stack(&draws), &context.device)
+            }
+        };
+        let attempts = 1..descent.restarts.unwrap_or(if sees_all { 1 } else { 4 });
+        attempts.fold(self.descend(start(0), descent), |best, attempt| {
+            self.better(best, self.descend(start(attempt), descent))
+        })
+    }
+
+    /// Descends from `start`, with the chosen variant of the sign flip.
+    pub fn descend(&self, start: Tensor<2>, descent: &Descent) -> Tensor<2> {
+        let limits = Limits { iterations: descent.iterations.unwrap_or(300), tolerance: TOLERANCE };
+        let always = descent.sign_flip == SignFlip::Always;
+        let converge = |start: Tensor<2>| match descent.fixed_step {
+            Some(step) => (0..limits.iterations).fold(start, |latents, _| self.iterate(latents, step, always)),
+            None if always => {
+                let found = lbfgs::minimise(&EitherSign(self.clone()), start.clone(), self.step(&start), limits);
+                self.better(found.clone(), -found)
+            }
+            None => lbfgs::minimise(self, start.clone(), self.step(&start), limits),
+        };
+        let latents = converge(start);
+        if matches!(descent.sign_flip, SignFlip::Auto | SignFlip::Converged) {
+            let flipped = self.loss(-latents.clone()).lower(self.loss(latents.clone())).unsqueeze_dim::<2>(1);
+            if flipped.clone().any().into_scalar::<bool>() {
+                let flipped = flipped.expand(latents.dims());
+                return latents.clone().mask_where(flipped, converge(-latents));
+            }
+        }
+        latents
+    }
+
+    /// Of two latents for each sample, the one with the lower loss.
+    fn better(&self, one: Tensor<2>, other: Tensor<2>) -> Tensor<2> {
+        let lower = self.loss(other.clone()).lower(self.loss(one.clone())).unsqueeze_dim::<2>(1);
+        one.clone().mask_where(lower.expand(one.dims()), other)
+    }
+
+    /// A first step size: one over the loss's mean curvature, which a fixed probe of G measures.
+    pub fn step(&self, like: &Tensor<2>) -> f32 {
+        let mut random = Context::default().random(0);
+        let [at, nudge] =
+            [1.0, 0.1].map(|size| rows(gaussian(&[8, like.dims()[1]], &mut random), &like.device()) * size);
+        let moved = self.generator.generate(at.clone() + nudge.clone()) - self.generator.generate(at);
+        let moved = if matches!(self.operator, Operator::Mask(_)) { moved } else { self.operator.apply(moved) };
+        scalar(nudge.square().sum() / moved.square().sum().clamp_min(1e-20))
+    }
+}
+
+impl Rows for Problem<'_> {
+    fn loss(&self, latents: Tensor<2>) -> Tensor<1> {
+        Problem::loss(self, latents)
+    }
+
+    fn only(&self, rows: &Tensor<1, Int>) -> Self {
+        Self { operator: self.operator.only(rows), measured: self.measured.clone().select(0, rows.clone()), ..*self }
+    }
+}
+
+/// min(f(x), f(−x)). Descending on it is flipping before every step, but for the sign of the iterate.
+#[derive(Clone)]
+struct EitherSign<'a>(Problem<'a>);
+
+impl Rows for EitherSign<'_> {
+    fn loss(&self, latents: Tensor<2>) -> Tensor<1> {
+        self.0.loss(latents.clone()).min_pair(self.0.loss(-latents))
+    }
+
+    fn only(&self, rows: &Tensor<1, Int>) -> Self {
+        Self(self.0.only(rows))
+    }
+}

@@ -1,0 +1,67 @@
+//! The library's one error type.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+/// Why a job could not run. A job that ran and doubts its own result is not an error.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A file could not be read or written, or holds something unusable.
+    #[error("{}: {cause}", path.display())]
+    File {
+        /// The file at fault.
+        path: PathBuf,
+        /// What is wrong, and where possible what to do.
+        cause: String,
+    },
+    /// The data does not suit the job. Solvers know no file names; see [`Error::about`].
+    #[error("{0}")]
+    Data(String),
+    /// The settings contradict each other.
+    #[error("{0}")]
+    Usage(String),
+    /// The chosen backend cannot run here.
+    #[error("{0}")]
+    Backend(String),
+}
+
+/// A result whose error is an [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    /// An error about the file at `path`.
+    pub fn file(path: &Path, cause: impl Display) -> Self {
+        Self::File { path: path.to_owned(), cause: cause.to_string() }
+    }
+
+    /// Names the file that unsuitable data came from. Other errors are left as they are.
+    #[must_use]
+    pub fn about(self, path: &Path) -> Self {
+        match self {
+            Self::Data(cause) => Self::file(path, cause),
+            other => other,
+        }
+    }
+}
+
+/// Attaches a file's name to another library's error.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Display> At<T> for std::result::Result<T, E> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::file(path, cause))
+    }
+}
+
+/// Returns an [`Error::Data`] with a formatted message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::error::Error::Data(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use require;

@@ -1,0 +1,107 @@
+//! Several files, or a folder of them, as one stack of frames.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::{Format, Input};
+use crate::error::{At, Error, Result};
+use crate::frames::{Layout, Notes, Source, describe};
+
+/// The paths, with each folder replaced by its files in natural order (2 before 10). Of a folder's
+/// files only those of its commonest format count, so notes and thumbnails are passed over.
+///
+/// # Errors
+/// If a folder cannot be listed or holds nothing that we read.
+pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let each = paths.iter().map(|path| if path.is_dir() { listing(path) } else { Ok(vec![path.clone()]) });
+    Ok(each.collect::<Result<Vec<_>>>()?.concat())
+}
+
+fn listing(folder: &Path) -> Result<Vec<PathBuf>> {
+    let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let mut paths =
+        folder.read_dir().at(folder)?.map(|entry| Ok(entry.at(folder)?.path())).collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| path.is_file() && !name(path).starts_with('.'));
+    paths.sort_by(|a, b| natord::compare_ignore_case(&name(a), &name(b)));
+    let families = [
+        &[Format::Wav][..],
+        &[Format::Csv, Format::Tsv],
+        &[Format::Npy, Format::Npz],
+        &[Format::Tiff, Format::Png, Format::Jpeg],
+    ];
+    let members = |family: &[Format]| -> Vec<PathBuf> {
+        paths.iter().filter(|path| Format::of(path).is_ok_and(|format| family.contains(&format))).cloned().collect()
+    };
+    let found = families.into_iter().map(members).max_by_key(Vec::len).unwrap_or_default();
+    match paths.iter().find_map(|path| Format::of(path).err()) {
+        _ if !found.is_empty() => Ok(found),
+        Some(unread) => Err(unread),
+        None => Err(Error::file(folder, "the folder holds no files")),
+    }
+}
+
+/// Opens files and folders as one array. Single frames are stacked, and stacks are joined end to end.
+///
+/// # Errors
+/// As [`Input::open`], or if the files' frames differ in size or bit depth.
+pub fn open_frames(paths: &[PathBuf]) -> Result<Input> {
+    let paths = files(paths)?;
+    let first = Input::open(paths.first().ok_or_else(|| Error::Usage("no input was given".into()))?)?;
+    if paths.len() == 1 {
+        return Ok(first);
+    }
+    let stacked = |layout: Layout| match layout.picture_axes() {
+        axes if axes.starts_with(['T', 'Z']) => Layout { axes: Some(layout.stack_axes()), ..layout },
+        axes => Layout { shape: [vec![1], layout.shape].concat(), axes: Some(format!("T{axes}")), ..layout },
+    };
+    let mut layout = stacked(first.layout());
+    let mut starts = vec![0, layout.size()];
+    for path in &paths[1..] {
+        let own = stacked(Input::open(path)?.layout);
+        if (&own.shape[1..], own.depth) != (&layout.shape[1..], layout.depth) {
+            let [own, others] =
+                [&own, &layout].map(|layout| format!("{} ({:?})", describe(&layout.shape[1..]), layout.depth));
+            return Err(Error::file(
+                path,
+                format!("its frames are {own}, but those of {} are {others}; all must be alike", first.path.display()),
+            ));
+        }
+        layout.shape[0] += own.shape[0];
+        layout.notes.names.extend(own.notes.names);
+        starts.push(layout.size());
+    }
+    if layout.notes.names.len() != layout.shape[0] {
+        layout.notes = Notes { names: Vec::new(), ..layout.notes };
+    }
+    Ok(Input { source: Box::new(Joined { paths, starts, layout: layout.clone() }), layout, ..first })
+}
+
+/// Files are opened only while they are read, so a folder may hold any number.
+struct Joined {
+    paths: Vec<PathBuf>,
+    /// Where each file's values begin, and where the last one's end.
+    starts: Vec<usize>,
+    layout: Layout,
+}
+
+impl Source for Joined {
+    fn layout(&self) -> Layout {
+        self.layout.clone()
+    }
+
+    fn read(&self, range: Range<usize>) -> Result<Vec<f32>> {
+        let first = self.starts.partition_point(|&start| start <= range.start) - 1;
+        let mut values = Vec::new();
+        for (path, span) in
+            self.paths.iter().zip(self.starts.windows(2)).skip(first).take_while(|(_, span)| span[0] < range.end)
+        {
+            let input = Input::open(path)?;
+            if input.layout.size() != span[1] - span[0] {
+                return Err(Error::file(path, "the file changed while it was being read"));
+            }
+            let part = input.read(range.start.max(span[0]) - span[0]..range.end.min(span[1]) - span[0])?;
+            if values.is_empty() { values = part } else { values.extend(part) }
+        }
+        Ok(values)
+    }
+}

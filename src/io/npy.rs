@@ -1,0 +1,87 @@
+//! NumPy's `.npy` and `.npz`.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::Path;
+
+use npyz::{DType, Endianness, NpyHeader, Order};
+
+use super::output::Encoder;
+use super::raw::{LARGEST_UNPACKED, Number, Raw, map};
+use crate::error::{At, Error, Result, require};
+use crate::frames::{Array, Layout, Source};
+
+pub fn open(path: &Path) -> Result<Box<dyn Source>> {
+    parse(map(path)?)
+}
+
+/// Opens an archive of one array, or of one that is far larger than the others.
+pub fn open_archive(path: &Path) -> Result<Box<dyn Source>> {
+    let mut archive = zip::ZipArchive::new(File::open(path).at(path)?).at(path)?;
+    let mut entries = (0..archive.len())
+        .map(|i| archive.by_index(i).map(|entry| (entry.size(), i)))
+        .collect::<std::result::Result<Vec<_>, _>>()
+        .at(path)?;
+    entries.sort_unstable();
+    let (size, largest) = entries.pop().ok_or_else(|| Error::file(path, "it holds no arrays"))?;
+    require!(
+        entries.last().is_none_or(|next| next.0 <= size / 8),
+        "it holds several large arrays; save the one that you mean with `numpy.save`"
+    );
+    require!(
+        size <= LARGEST_UNPACKED,
+        "it unpacks to more than {LARGEST_UNPACKED} bytes; save it as .npy, which is read in parts"
+    );
+    let mut bytes = Vec::new();
+    archive.by_index(largest).at(path)?.take(size).read_to_end(&mut bytes).at(path)?;
+    parse(bytes)
+}
+
+fn parse(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Box<dyn Source>> {
+    let mut rest = bytes.as_ref();
+    let header = NpyHeader::from_reader(&mut rest)
+        .map_err(|cause| Error::Data(format!("not a NumPy array, or a damaged one ({cause})")))?;
+    let offset = bytes.as_ref().len() - rest.len();
+    let DType::Plain(stored) = header.dtype() else {
+        return Err(Error::Data("it holds records; save one field of them".into()));
+    };
+    let kind = stored.type_char().to_str().chars().next().unwrap_or_default();
+    let number =
+        Number { kind, bytes: stored.size_field() as usize, big_endian: stored.endianness() == Endianness::Big };
+    let shape: Vec<usize> = header.shape().iter().map(|&length| length as usize).collect();
+    let raw = Raw::new(Layout::new(&shape), number, bytes, offset)?;
+    if header.order() == Order::C || shape.len() < 2 || shape.contains(&0) {
+        return Ok(Box::new(raw));
+    }
+    let (backwards, order): (Vec<usize>, Vec<usize>) = shape.iter().copied().zip(0..shape.len()).rev().unzip();
+    let array = Array::new(&backwards, raw.read(0..raw.layout().size())?).permuted(&order);
+    Ok(Box::new(super::input::Loaded { layout: raw.layout(), values: array.values }))
+}
+
+/// Writes float32.
+pub struct Writer(File);
+
+impl Writer {
+    pub fn new(mut file: File, layout: &Layout) -> std::io::Result<Self> {
+        let order = if cfg!(target_endian = "big") { '>' } else { '<' };
+        let shape: String = layout.shape.iter().map(|length| format!("{length}, ")).collect();
+        let text = format!("{{'descr': '{order}f4', 'fortran_order': False, 'shape': ({shape})}}");
+        // The values begin on a multiple of 64 bytes, after 10 of preamble and a newline.
+        let width = (text.len() + 11).next_multiple_of(64) - 11;
+        file.write_all(
+            &[
+                b"\x93NUMPY\x01\x00".as_slice(),
+                &(width as u16 + 1).to_le_bytes(),
+                format!("{text:width$}\n").as_bytes(),
+            ]
+            .concat(),
+        )?;
+        Ok(Self(file))
+    }
+}
+
+impl Encoder for Writer {
+    fn write(&mut self, values: &[f32]) -> super::output::Written {
+        Ok(self.0.write_all(bytemuck::cast_slice(values))?)
+    }
+}

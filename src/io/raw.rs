@@ -1,0 +1,124 @@
+//! Numbers stored one after another, in memory or in a mapped file.
+
+use std::fs::File;
+use std::ops::Range;
+use std::path::Path;
+
+use half::f16;
+use memmap2::Mmap;
+
+use crate::error::{At, Error, Result, require};
+use crate::frames::{Depth, Layout, Source, describe};
+
+/// The most bytes that one compressed file may unpack to in memory.
+pub const LARGEST_UNPACKED: u64 = 1 << 32;
+
+/// How one number is stored.
+#[derive(Clone, Copy)]
+pub struct Number {
+    /// NumPy's letter: `u`, `i`, `f` or `b`.
+    pub kind: char,
+    pub bytes: usize,
+    pub big_endian: bool,
+}
+
+impl Number {
+    /// In this machine's byte order.
+    pub fn native(kind: char, bytes: usize) -> Self {
+        Self { kind, bytes, big_endian: cfg!(target_endian = "big") }
+    }
+
+    pub fn depth(self) -> Depth {
+        match (self.kind, self.bytes) {
+            ('u', 1) => Depth::U8,
+            ('u', 2) => Depth::U16,
+            ('i', 2) => Depth::I16,
+            _ => Depth::Float,
+        }
+    }
+
+    pub fn decode(self, bytes: &[u8]) -> Result<Vec<f32>> {
+        macro_rules! all {
+            ($type:ty, $convert:expr) => {{
+                let numbers = bytes.as_chunks().0.iter();
+                if self.big_endian {
+                    numbers.map(|&bytes| $convert(<$type>::from_be_bytes(bytes))).collect()
+                } else {
+                    numbers.map(|&bytes| $convert(<$type>::from_le_bytes(bytes))).collect()
+                }
+            }};
+        }
+        Ok(match (self.kind, self.bytes) {
+            ('u' | 'b', 1) => all!(u8, f32::from),
+            ('u', 2) => all!(u16, f32::from),
+            ('u', 4) => all!(u32, |number| number as f32),
+            ('u', 8) => all!(u64, |number| number as f32),
+            ('i', 1) => all!(i8, f32::from),
+            ('i', 2) => all!(i16, f32::from),
+            ('i', 4) => all!(i32, |number| number as f32),
+            ('i', 8) => all!(i64, |number| number as f32),
+            ('f', 2) => all!(f16, f16::to_f32),
+            ('f', 4) => all!(f32, f32::from),
+            ('f', 8) => all!(f64, |number| number as f32),
+            (kind, bytes) => {
+                return Err(Error::Data(format!(
+                    "its values, of type {kind}{bytes}, are not real numbers; save them as float32"
+                )));
+            }
+        })
+    }
+}
+
+pub struct Raw {
+    layout: Layout,
+    number: Number,
+    bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
+    offset: usize,
+}
+
+impl Raw {
+    /// The array that begins at `offset`, if the bytes hold all of it.
+    pub fn new(
+        layout: Layout,
+        number: Number,
+        bytes: impl AsRef<[u8]> + Send + Sync + 'static,
+        offset: usize,
+    ) -> Result<Self> {
+        number.decode(&[])?;
+        let needed = layout.shape.iter().try_fold(number.bytes, |size, &length| size.checked_mul(length));
+        let held = bytes.as_ref().len().saturating_sub(offset);
+        require!(
+            needed.is_some_and(|needed| needed <= held),
+            "its header promises {} values, but only {held} bytes follow; it is cut short or damaged, so copy or save it again",
+            describe(&layout.shape)
+        );
+        Ok(Self { layout: Layout { depth: number.depth(), ..layout }, number, bytes: Box::new(bytes), offset })
+    }
+}
+
+impl Source for Raw {
+    fn layout(&self) -> Layout {
+        self.layout.clone()
+    }
+
+    fn read(&self, range: Range<usize>) -> Result<Vec<f32>> {
+        let size = self.number.bytes;
+        self.number.decode(&(*self.bytes).as_ref()[self.offset + range.start * size..self.offset + range.end * size])
+    }
+}
+
+pub fn map(path: &Path) -> Result<Mmap> {
+    // SAFETY: the map is only read, and holds only numbers. As with any mapped file, another
+    // program must not shorten it meanwhile.
+    unsafe { Mmap::map(&File::open(path).at(path)?) }.at(path)
+}
+
+/// Values as they are stored at this depth, rounded and clipped, in this machine's byte order.
+pub fn encode(values: &[f32], depth: Depth, bytes: &mut Vec<u8>) {
+    match depth {
+        Depth::U8 => bytes.extend(values.iter().map(|value| (value + 0.5) as u8)),
+        Depth::U16 => bytes.extend(values.iter().flat_map(|value| ((value + 0.5) as u16).to_ne_bytes())),
+        Depth::I16 => bytes.extend(values.iter().flat_map(|value| (value.round() as i16).to_ne_bytes())),
+        Depth::Float => bytes.extend_from_slice(bytemuck::cast_slice(values)),
+    }
+}

@@ -1,0 +1,8 @@
+//! TIFF pictures, stacks and hyperstacks.
+
+mod description;
+mod read;
+mod write;
+
+pub use read::open;
+pub use write::writer;

@@ -1,0 +1,105 @@
+//! Writing a TIFF file as an ImageJ hyperstack.
+//!
+//! ImageJ reads only a stack's first directory, and takes the other pages to follow the first. So all
+//! directories come first, and then the values in one run.
+
+use std::fs::File;
+use std::io::{Seek, SeekFrom, Write};
+
+use tiff::encoder::{Rational, TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard};
+use tiff::tags::Tag;
+
+use super::description::{Leading, describe};
+use crate::frames::{Depth, Layout};
+use crate::io::output::{Encoder, Written};
+use crate::io::raw::encode;
+
+struct Writer {
+    file: File,
+    depth: Depth,
+}
+
+/// What the directories say.
+struct Pages<'a> {
+    layout: &'a Layout,
+    description: String,
+    count: usize,
+    /// Height, width and samples.
+    shape: [usize; 3],
+    /// TIFF's code for the samples' type, and their bytes.
+    sample: (u16, usize),
+    /// Where the values begin.
+    start: usize,
+}
+
+pub fn writer(mut file: File, layout: &Layout) -> Written<Box<dyn Encoder>> {
+    let mut axes: Leading = layout.picture_axes().chars().zip(layout.shape.iter().copied()).collect();
+    let samples = axes.pop_if(|axis| axis.0 == 'C').map_or(1, |axis| axis.1);
+    let [width, height] = [(); 2].map(|()| axes.pop().map_or(1, |axis| axis.1));
+    let (count, description) = (axes.iter().map(|axis| axis.1).product::<usize>(), describe(layout, &axes, samples));
+    let sample = match layout.depth {
+        Depth::U8 => (1, 1),
+        Depth::U16 => (1, 2),
+        Depth::I16 => (2, 2),
+        Depth::Float => (3, 4),
+    };
+    // A directory has at most 16 entries of 20 bytes, and three lists with a short for each sample.
+    let start = (64 + description.len() + count * (384 + 6 * samples)).next_multiple_of(16);
+    let pages = Pages { layout, description, count, shape: [height, width, samples], sample, start };
+    if u32::try_from(start + layout.size() * sample.1).is_ok() {
+        pages.write::<TiffKindStandard>(&mut file)?;
+    } else {
+        pages.write::<TiffKindBig>(&mut file)?;
+    }
+    file.seek(SeekFrom::Start(start as u64))?;
+    Ok(Box::new(Writer { file, depth: layout.depth }))
+}
+
+impl Pages<'_> {
+    fn write<K: TiffKind>(&self, file: &mut File) -> Written {
+        let ([height, width, samples], mut directories) = (self.shape, std::io::Cursor::new(Vec::new()));
+        let (colours, bytes) = (if matches!(samples, 3 | 4) { 3 } else { 1 }, height * width * samples * self.sample.1);
+        let mut encoder = TiffEncoder::<_, K>::new_generic(&mut directories)?;
+        for index in 0..self.count {
+            let mut page = encoder.image_directory()?;
+            page.write_tag(Tag::StripOffsets, K::convert_offset((self.start + index * bytes) as u64)?)?;
+            page.write_tag(Tag::StripByteCounts, K::convert_offset(bytes as u64)?)?;
+            for (tag, value) in [(Tag::ImageWidth, width), (Tag::ImageLength, height), (Tag::RowsPerStrip, height)] {
+                page.write_tag(tag, u32::try_from(value)?)?;
+            }
+            for (tag, value) in [
+                (Tag::SamplesPerPixel, samples),
+                (Tag::Compression, 1),
+                (Tag::PhotometricInterpretation, colours.min(2)),
+            ] {
+                page.write_tag(tag, u16::try_from(value)?)?;
+            }
+            page.write_tag(Tag::SampleFormat, &vec![self.sample.0; samples][..])?;
+            page.write_tag(Tag::BitsPerSample, &vec![8 * self.sample.1 as u16; samples][..])?;
+            if samples > colours {
+                // One further sample is alpha; more are just channels.
+                page.write_tag(Tag::ExtraSamples, &vec![2 * u16::from(samples == colours + 1); samples - colours][..])?;
+            }
+            if let Some((size, _)) = self.layout.notes.pixel_size {
+                let scale = 1e9 / size.max(1.0);
+                page.write_tag(Tag::ResolutionUnit, 1u16)?;
+                for tag in [Tag::XResolution, Tag::YResolution] {
+                    page.write_tag(tag, Rational { n: scale.round() as u32, d: (scale * size).round() as u32 })?;
+                }
+            }
+            if index == 0 {
+                page.write_tag(Tag::ImageDescription, self.description.as_str())?;
+            }
+            page.finish()?;
+        }
+        Ok(file.write_all(directories.get_ref())?)
+    }
+}
+
+impl Encoder for Writer {
+    fn write(&mut self, values: &[f32]) -> Written {
+        let mut bytes = Vec::new();
+        encode(values, self.depth, &mut bytes);
+        Ok(self.file.write_all(&bytes)?)
+    }
+}

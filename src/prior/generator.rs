@@ -1,0 +1,84 @@
+//! The generator G of Heckel et al., with its encoder if it has one.
+
+use burn::tensor::activation::relu;
+use burn::tensor::{Device, Tensor};
+use serde::{Deserialize, Serialize};
+
+use super::Dense;
+
+/// A decoder from `k` latent numbers to `n` values.
+#[derive(Clone, Debug)]
+pub struct Generator {
+    /// G, but for its last ReLU.
+    pub decoder: Dense,
+    /// Guesses a sample's latent.
+    pub encoder: Option<Dense>,
+    /// What the decoder's output stands for.
+    pub samples: Samples,
+}
+
+/// What a generator was trained on. A value `v` in the data's units is `(v − offset) / scale` to
+/// the networks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Samples {
+    /// The shape of one sample.
+    pub shape: Vec<usize>,
+    /// Whether the decoder ends in a ReLU.
+    pub rectified: bool,
+    /// Whether samples are pictures with 0 for black and 1 for white, whatever their bit depth.
+    pub pixels: bool,
+    /// In the data's units.
+    pub offset: f32,
+    /// In the data's units.
+    pub scale: f32,
+    /// Known for the generators that we trained, whose latents then have unit second moment.
+    pub error: Option<Misfit>,
+}
+
+/// How a generator misses held-out samples.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Misfit {
+    /// In the networks' units.
+    pub mean_square: f32,
+    /// Between neighbouring errors, along each of a sample's axes.
+    pub correlations: Vec<f32>,
+}
+
+impl Samples {
+    /// What is assumed of weights that come with no description: the paper's model, on `size` values.
+    pub fn undescribed(size: usize) -> Self {
+        Self { shape: vec![size], rectified: true, pixels: true, offset: 0.0, scale: 1.0, error: None }
+    }
+}
+
+impl Generator {
+    /// k, the length of a latent.
+    pub fn latent(&self) -> usize {
+        self.decoder.widths()[0]
+    }
+
+    /// n, the number of values in a sample.
+    pub fn size(&self) -> usize {
+        self.samples.shape.iter().product()
+    }
+
+    /// Where the weights are.
+    pub fn device(&self) -> Device {
+        self.decoder.layers[0].weight.device()
+    }
+
+    /// G: latents `[count, k]` to samples `[count, n]`.
+    pub fn generate(&self, latents: Tensor<2>) -> Tensor<2> {
+        self.finish(self.decoder.forward(latents))
+    }
+
+    /// The decoder's last activation.
+    pub fn finish(&self, output: Tensor<2>) -> Tensor<2> {
+        if self.samples.rectified { relu(output) } else { output }
+    }
+
+    /// The autoencoder H = G ∘ E of Heckel et al., §3, on `[count, n]`; `None` without an encoder.
+    pub fn reconstruct(&self, samples: Tensor<2>) -> Option<Tensor<2>> {
+        self.encoder.as_ref().map(|encoder| self.generate(encoder.forward(samples)))
+    }
+}

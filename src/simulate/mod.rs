@@ -1,0 +1,11 @@
+//! Inputs with known answers, and scores against them: for users, figures, training and tests.
+
+mod draws;
+mod leaves;
+mod problems;
+mod score;
+
+pub use draws::{bernoulli_gaussian, camera_track, gaussian, random_filter, random_generator, with_noise};
+pub(crate) use leaves::{dead_leaves, log_uniform};
+pub use problems::{Recording, burst, periodic, pulse_shape, pulses};
+pub use score::{Score, aligned, inverse_filter_score, psnr};

@@ -1,0 +1,61 @@
+use std::io::Write;
+
+use unsmear::simulate::{psnr, with_noise};
+
+use super::{Desk, Run, number, random};
+
+#[test]
+fn every_backend_gives_the_same_answers() {
+    let desk = Desk::new();
+    let digits = unsmear::io::mnist::test_digits(4);
+    desk.save("noisy.npy", &with_noise(digits.clone(), 0.3, &mut random(0)));
+    desk.save("mask.npy", &unsmear::simulate::gaussian(&[28, 28], &mut random(1)).map(|draw| f32::from(draw > 0.0)));
+    desk.save("samples.npy", &digits.reshaped(&[112, 28]));
+    desk.ok("simulate periodic --shape 6x10 --count 100 -o periodic");
+    desk.ok("simulate pulses --shape 300 --count 12 --noise 0.05 -o pulses");
+    desk.ok("simulate burst --shape 96 --count 4 --noise 0.01 -o burst");
+    let jobs = [
+        "denoise noisy.npy",
+        "denoise noisy.npy --method descent --prior digits-20",
+        "denoise noisy.npy --prior photo",
+        "recover noisy.npy --mask mask.npy --sigma 0.3 --restarts 1",
+    ];
+    for backend in ["ndarray", "wgpu"] {
+        let probe = desk.run(&format!("denoise noisy.npy --sigma 0 --backend {backend}"));
+        if probe.code != 0 {
+            assert!(std::env::var_os("UNSMEAR_REQUIRE_WGPU").is_none(), "{}", probe.stderr);
+            writeln!(std::io::stderr(), "skipped on {backend}: {}", probe.stderr.trim()).unwrap();
+            continue;
+        }
+        for job in jobs {
+            let [cpu, other] = ["cpu", backend].map(|backend| {
+                desk.ok(&format!("{job} --backend {backend} -o out.npy"));
+                desk.load("out.npy").values
+            });
+            assert!(psnr(&other, &cpu, 1.0) > 35.0, "{job} on {backend}: {} dB", psnr(&other, &cpu, 1.0));
+        }
+        for (kind, flags) in
+            [("periodic", ""), ("periodic", "--method mgd --restarts 2"), ("pulses", ""), ("burst", "")]
+        {
+            let report =
+                desk.ok(&format!("deconvolve {kind}/frames.npy --truth {kind}/common.npy {flags} --backend {backend}"));
+            assert_eq!((&report["backend"], &report["kind"]), (&backend.into(), &kind.into()));
+            assert!(number(&report["truth"]["cosine"]) > 0.99, "{kind} {flags} on {backend}: {}", report["truth"]);
+        }
+        let report =
+            desk.ok(&format!("train samples.npy --latent 8 --hidden 32 --epochs 1 --batch 16 --backend {backend}"));
+        assert!(number(&report["curves"]["autoencoder"][0]["validation"]) < 0.03, "{report}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn wgpu_without_an_adapter_is_a_clear_error() {
+    let desk = Desk::new();
+    let mut command = desk.command("denoise --backend wgpu");
+    for variable in ["VK_DRIVER_FILES", "VK_ICD_FILENAMES", "__EGL_VENDOR_LIBRARY_FILENAMES"] {
+        command.env(variable, desk.path("none.json"));
+    }
+    let run = Run::of(&mut command);
+    assert!(run.code == 1 && run.stderr.contains("--backend cpu"), "{}", run.stderr);
+}

@@ -1,0 +1,208 @@
+use rand::seq::SliceRandom;
+use unsmear::frames::{Array, Depth, Layout, stats};
+use unsmear::io::photograph;
+use unsmear::simulate::{self, Recording, Score, gaussian, inverse_filter_score, psnr, with_noise};
+
+use super::{Desk, number, random};
+
+#[test]
+fn the_built_in_photograph_comes_back_exact_upright_and_in_its_own_units() {
+    let desk = Desk::new();
+    let report = desk.ok("deconvolve --format npy");
+    assert_eq!((&report["kind"], &report["verdict"]), (&"periodic".into(), &"recovered".into()));
+    assert!(number(&report["truth"]["psnr"]) > 100.0, "{}", report["truth"]);
+    assert!(psnr(&desk.load("deconvolved/common.npy").values, &photograph(128).moved(0, 2).values, 1.0) > 35.0);
+    assert!(stats::deviation(&desk.load("deconvolved/preview.png").values) > 10.0);
+}
+
+#[test]
+fn every_method_recovers_filters_of_awkward_sizes_and_explains_the_frames() {
+    let desk = Desk::new();
+    for (method, shape) in
+        [("auto", "53"), ("auto", "4x5x3"), ("mgd", "61"), ("mgd", "7x9"), ("l4", "31"), ("mgd --start frame", "40")]
+    {
+        desk.ok(&format!("simulate periodic --shape {shape} --count 301 --theta 0.2 --format tiff -o made"));
+        desk.ok(&format!("deconvolve made/frames.tif --method {method} --format npy -o out"));
+        let common = desk.load("out/common.npy");
+        assert!(
+            inverse_filter_score(&common, &desk.load("made/common.tif").reshaped(&common.shape)) > 0.99,
+            "{method} {shape}"
+        );
+        let again = Recording::circular(Array::stack(&[common]), desk.load("out/sparse.npy"));
+        assert!(
+            stats::cosine(&again.frames.values, &desk.load("made/frames.tif").values) > 0.99999,
+            "{method} {shape}"
+        );
+    }
+}
+
+#[test]
+fn a_picture_is_found_from_too_few_frames_for_a_single_frame_to_start_from() {
+    let desk = Desk::new();
+    let recording = simulate::periodic(Array::stack(&[photograph(128).mean_part()]), 170, 0.1, &mut random(0));
+    desk.save("frames.npy", &recording.frames);
+    desk.save("truth.npy", &recording.common.part(0));
+    desk.exits(3, "deconvolve frames.npy --method l4 --start frame --restarts 1 --iterations 20");
+    assert!(number(&desk.ok("deconvolve frames.npy --truth truth.npy")["truth"]["psnr"]) > 100.0);
+}
+
+#[test]
+fn fixed_steps_all_run() {
+    let desk = Desk::new();
+    desk.ok("simulate periodic --shape 16 -o made");
+    let run = desk
+        .run("deconvolve made/frames.npy --method mgd --fixed-step --step 0.001 --iterations 321 --restarts 1 --json");
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&run.stdout).unwrap()["iterations"], 321);
+}
+
+#[test]
+fn shift_scale_offset_and_order_of_the_frames_do_not_matter() {
+    let desk = Desk::new();
+    for (kind, flags) in [
+        ("periodic", "--shape 12x10"),
+        ("pulses", "--shape 500 --count 20 --noise 0.05"),
+        ("burst", "--shape 100 --count 5 --noise 0.01"),
+    ] {
+        desk.ok(&format!("simulate {kind} {flags} -o made"));
+        let frames = desk.load("made/frames.npy");
+        let mut parts: Vec<Array> = frames.parts().collect();
+        parts[1..].shuffle(&mut random(0));
+        let rolled = if kind == "periodic" { frames.window(&[0, 3, 7], &frames.shape) } else { frames.clone() };
+        let offset = if kind == "burst" { 0.0 } else { 20.0 };
+        for changed in [
+            Array::stack(&parts),
+            rolled.map(|value| value * 1e12),
+            frames.clone().map(|value| (value + offset) * 1e-12),
+        ] {
+            desk.save("changed.npy", &changed);
+            let report = desk.ok("deconvolve changed.npy --truth made/common.npy");
+            assert_eq!(report["kind"], kind);
+            assert!(number(&report["truth"]["cosine"]) > 0.997, "{kind}: {}", report["truth"]);
+        }
+    }
+}
+
+#[test]
+fn memory_and_threads_do_not_change_the_result() {
+    let desk = Desk::new();
+    desk.ok("simulate periodic --shape 48x48 --count 600 --noise 0.01 -o made");
+    let [plenty, none] = ["--threads 2", "--threads 1 --memory 0"].map(|flags| {
+        desk.ok(&format!("deconvolve made/frames.npy {flags} -o out"));
+        desk.load("out/sparse.npy").values
+    });
+    assert!(psnr(&plenty, &none, 1.0) > 100.0);
+}
+
+#[test]
+fn a_burst_survives_drift_exposure_gamma_and_a_stranger() {
+    let desk = Desk::new();
+    let light = photograph(280).map(|value| value.powf(2.2));
+    let Recording { frames, common, .. } = simulate::burst(&light, 5, 17, &mut random(0));
+    let stored = |light: Array| light.map(|light| 255.0 * light.max(0.0).powf(1.0 / 2.2));
+    let mut shots: Vec<Array> =
+        (frames.parts().zip([(20, 20, 1.0), (2, 31, 0.9), (38, 5, 1.0), (11, 12, 0.95), (25, 40, 0.85)]))
+            .map(|(frame, (top, left, gain))| {
+                stored(frame.window(&[top, left, 0], &[220, 220, 3]).map(|light| light * gain))
+            })
+            .collect();
+    let best = shots[0].clone().moved(2, 0);
+    shots.insert(
+        2,
+        shots[0].clone().permuted(&[1, 0, 2]).resampled(&[220, 220, 3], |axis, i| if axis == 0 { 219 - i } else { i }),
+    );
+    for (i, shot) in shots.into_iter().enumerate() {
+        desk.save_as(
+            &format!("shots/{i}.png"),
+            &Layout { depth: Depth::U8, ..Layout::new(&shot.shape) },
+            &with_noise(shot, 1.0, &mut random(i)),
+        );
+    }
+    let details = &desk.ok("deconvolve shots -o out")["details"];
+    assert_eq!((&details["srgb"], &details["frames"][2]["left_out"]), (&true.into(), &true.into()));
+    assert!((number(&details["frames"][5]["gain"]) - 0.85).abs() < 0.03, "{details}");
+    let (sharp, result) =
+        (stored(common.window(&[0, 20, 20], &[3, 220, 220])), desk.load("out/common.png").moved(2, 0));
+    let [before, after] = [&best, &result].map(|picture| Score::new(picture, &sharp, false).unwrap().psnr);
+    assert!(after > before + 6.0, "{before} dB became {after}");
+    assert!(stats::cosine(&result.values, &sharp.values) > 0.995, "it is not in the first frame's place");
+}
+
+#[test]
+fn a_movie_gives_its_psf_and_its_molecules_in_nanometres() {
+    let desk = Desk::new();
+    let psf = Array::from_fn(&[11, 11], |at| {
+        (-((at[0].abs_diff(5).pow(2) + at[1].abs_diff(5).pow(2)) as f32) / 3.4).exp() / 10.68
+    });
+    let recording = simulate::pulses(&psf, &[40, 48], 60, 0.002, &mut random(0));
+    let slope = Array::from_fn(&[40, 48], |at| 100.0 + 2.0 * at[1] as f32);
+    desk.save(
+        "movie.tif",
+        &with_noise(recording.frames.zip(&slope, |light, base| 1000.0 * light + base), 3.0, &mut random(1)),
+    );
+    desk.ok("deconvolve movie.tif --pixel-size 100 -o out");
+    let found = desk.load("out/common.tif");
+    assert!(found.shape[0] % 2 == 1 && (found.values.iter().sum::<f32>() - 1.0).abs() < 1e-4);
+    assert!(Score::new(&Array::stack(&[found]), &recording.common, false).unwrap().cosine > 0.999);
+
+    // The pulse is applied to a part, whose events must be placed in the whole movie.
+    desk.ok("deconvolve movie.tif --pixel-size 100 --common out/common.tif --frames 10: --crop 4:,8: -o part");
+    let table = desk.text("part/events.csv");
+    assert!(table.starts_with("id,frame,x [nm],y [nm],intensity [photon]\n"));
+    let events: Vec<Vec<f32>> =
+        table.lines().skip(1).map(|line| line.split(',').map(|cell| cell.parse().unwrap()).collect()).collect();
+    let truth = |event: &[f32]| {
+        recording.sparse.at(&[event[1] as usize - 1, (event[3] / 100.0) as usize, (event[2] / 100.0) as usize])
+    };
+    let right = events
+        .iter()
+        .filter(|event| {
+            (event[4] / (1000.0 * truth(event)) - 1.0).abs() < 0.15 && (event[2] % 100.0 - 50.0).abs() < 15.0
+        })
+        .count();
+    assert!(right > 100 && right * 10 > events.len() * 8, "{right} of {}", events.len());
+}
+
+#[test]
+fn a_volume_gives_its_psf() {
+    let desk = Desk::new();
+    desk.ok("simulate pulses --shape 24x24x24 --count 10 --theta 0.001 --noise 0.1 -o made");
+    assert!(number(&desk.ok("deconvolve made/frames.npy --truth made/common.npy")["truth"]["cosine"]) > 0.995);
+}
+
+#[test]
+fn a_spike_sits_where_a_one_sided_pulse_begins() {
+    let desk = Desk::new();
+    let pulse = Array::from_fn(&[241], |at| at[0].saturating_sub(119) as f32)
+        .map(|age| (-age / 20.0).exp() - (-age / 1.5).exp());
+    let recording = simulate::pulses(&pulse, &[4000], 6, 0.005, &mut random(0)).noisy(0.1, &mut random(1));
+    desk.save("traces.npy", &recording.frames);
+    assert_eq!(desk.ok("deconvolve traces.npy -o out")["details"]["events"], "one-sided");
+    let [found, truth] = [desk.load("out/sparse.npy"), recording.sparse].map(|spikes| spikes.box_blurred(1, 1).values);
+    assert!(stats::cosine(&found, &truth) > 0.95 && (stats::rms(&found) / stats::rms(&truth) - 0.75).abs() < 0.15);
+}
+
+#[test]
+fn hopeless_frames_get_exit_3_and_a_reason() {
+    let desk = Desk::new();
+    let filter = Array::stack(&[simulate::random_filter(&[100], 8.0, &mut random(0))]);
+    let repeated = |frames: Array, count| Array::stack(&vec![frames.part(0); count]);
+    let stars = simulate::pulses(&simulate::pulse_shape(2, &mut random(1)), &[48, 48], 1, 0.01, &mut random(1)).frames;
+    let hot = simulate::bernoulli_gaussian(&[40, 32, 32], 0.01, &mut random(2)).map(|value| 500.0 * value.abs());
+    for (name, frames) in [
+        ("white noise", gaussian(&[50, 32, 32], &mut random(3))),
+        ("dense inputs", simulate::periodic(filter.clone(), 100, 1.0, &mut random(4)).frames),
+        ("too few frames", simulate::periodic(filter.clone(), 2, 0.5, &mut random(5)).frames),
+        ("identical frames", repeated(simulate::periodic(filter, 1, 0.1, &mut random(6)).frames, 50)),
+        ("identical photographs", repeated(Array::stack(&[photograph(96).mean_part()]), 6)),
+        ("a star field", with_noise(repeated(stars, 40), 1e-3, &mut random(7))),
+        ("hot pixels", with_noise(hot, 1.0, &mut random(8))),
+    ] {
+        desk.save("frames.npy", &frames);
+        let run = desk.run("deconvolve frames.npy -o out");
+        assert!(run.code == 3 && run.stderr.contains("; "), "{name}: {}{}", run.stdout, run.stderr);
+        assert!(
+            desk.load("out/common.npy").values.iter().all(|value| value.is_finite())
+                && desk.text("out/report.json").contains("reason")
+        );
+    }
+}

@@ -1,0 +1,162 @@
+use unsmear::frames::Array;
+use unsmear::simulate::gaussian;
+
+use super::files::npy;
+use super::{Desk, random};
+
+#[track_caller]
+fn refuses(desk: &Desk, code: i32, arguments: &str, words: &[&str]) {
+    let run = desk.run(arguments);
+    assert!(
+        run.code == code && words.iter().all(|word| run.stderr.contains(word)),
+        "{arguments} exited {}: {}",
+        run.code,
+        run.stderr
+    );
+    assert!(code == 2 || run.stderr.lines().count() == 1, "{}", run.stderr);
+}
+
+#[test]
+fn a_bad_file_is_named_with_its_cause_and_nothing_is_lost() {
+    let desk = Desk::new();
+    let mut holed = gaussian(&[20, 10, 10], &mut random(0));
+    holed.values[345] = f32::NAN;
+    desk.save("holed.npy", &holed);
+    desk.write("cut.npy", &desk.bytes("holed.npy")[..900]);
+    desk.write("huge.npy", npy("<f4", "False", "1000000000, 1000000000, 1000000000", &[0; 8]));
+    desk.write("complex.npy", npy("<c8", "False", "1,", &[0; 8]));
+    desk.write("none.npy", npy("<f4", "False", "0, 4", &[]));
+    desk.write("empty.png", "");
+    for name in ["text.tif", "text.png", "text.wav", "text.npz", "text.csv", "photo.HEIC"] {
+        desk.write(name, "not that");
+    }
+    desk.write("old.npy", "the earlier result");
+    for (name, cause) in [
+        ("absent.npy", "No such file"),
+        ("holed.npy", "[3, 4, 5] is NaN"),
+        ("cut.npy", "cut short"),
+        ("huge.npy", "header"),
+        ("complex.npy", "not real"),
+        ("none.npy", "at least one value"),
+        ("empty.png", "empty"),
+        ("text.tif", "not a TIFF"),
+        ("text.png", "not a PNG"),
+        ("text.wav", "not a WAV"),
+        ("text.npz", "not a NumPy"),
+        ("text.csv", "no rows of numbers"),
+        ("photo.HEIC", "convert it"),
+    ] {
+        refuses(&desk, 1, &format!("denoise {name} -o old.npy"), &[name, cause]);
+        refuses(&desk, 1, &format!("deconvolve {name} -o out"), &[name, cause]);
+    }
+    assert_eq!(desk.text("old.npy"), "the earlier result");
+    let left = |folder: &str| {
+        desk.path(folder)
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.as_ref().unwrap().file_name().to_string_lossy().starts_with('.'))
+            .count()
+    };
+    assert_eq!(left(".") + left("out"), 0);
+}
+
+#[test]
+fn things_that_do_not_fit_together_are_named() {
+    let desk = Desk::new();
+    desk.save("frames/1.npy", &gaussian(&[9, 9], &mut random(0)));
+    desk.save("frames/2.npy", &gaussian(&[9, 8], &mut random(1)));
+    desk.write("cut.safetensors", &unsmear::prior::BUILT_IN[1].1[..5000]);
+    std::fs::create_dir(desk.path("mnist")).unwrap();
+    for name in
+        ["train-images-idx3-ubyte", "train-labels-idx1-ubyte", "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte"]
+    {
+        desk.write(&format!("mnist/{name}"), "damaged");
+    }
+    refuses(&desk, 1, "deconvolve frames", &["2.npy", "9×8", "9×9"]);
+    refuses(&desk, 1, "denoise frames/1.npy --prior digits", &["1.npy", "9×9", "28×28"]);
+    refuses(&desk, 1, "denoise frames/1.npy --prior cut.safetensors", &["cut.safetensors", "damaged"]);
+    refuses(&desk, 1, "denoise frames/1.npy --axes TYX", &["1.npy", "one letter per axis"]);
+    refuses(&desk, 1, "recover frames/1.npy --matrix frames/2.npy", &["1.npy", "9×8", "784"]);
+    refuses(&desk, 1, "train mnist", &["-ubyte", "damaged"]);
+    refuses(&desk, 1, "train", &["MNIST", "unsmear train FOLDER"]);
+    for flags in [
+        "denoise --sigma -1",
+        "denoise --sigma nan",
+        "train --latent 0",
+        "deconvolve --frames 5:2",
+        "deconvolve --kind burst --method mgd",
+        "simulate periodic --theta 2",
+    ] {
+        refuses(&desk, 2, flags, &[]);
+    }
+}
+
+#[test]
+fn a_checkpoint_from_the_future_or_with_a_strange_tensor_is_refused() {
+    let desk = Desk::new();
+    desk.save("in.npy", &Array::zeros(&[2]));
+    let view = || safetensors::tensor::TensorView::new(safetensors::Dtype::F32, vec![2, 1], &[0; 8]).unwrap();
+    let later = [("format_version".to_owned(), "999".to_owned())].into();
+    desk.write("later.safetensors", safetensors::serialize([("decoder.0.weight", view())], Some(later)).unwrap());
+    desk.write(
+        "strange.safetensors",
+        safetensors::serialize([("decoder.0.weight", view()), ("decoder.2.weight", view())], None).unwrap(),
+    );
+    refuses(&desk, 1, "denoise in.npy --prior later.safetensors", &["999", "upgrade"]);
+    refuses(&desk, 1, "denoise in.npy --prior strange.safetensors", &["decoder.2.weight", "not understood"]);
+}
+
+#[test]
+fn an_input_is_never_overwritten_and_an_unwritable_place_is_reported() {
+    let desk = Desk::new();
+    desk.ok("simulate periodic --shape 20 -o made");
+    let before = desk.bytes("made/common.npy");
+    refuses(&desk, 1, "denoise made/common.npy -o made/../made/common.npy", &["never overwritten"]);
+    refuses(&desk, 1, "denoise made -o made", &["never overwritten"]);
+    refuses(&desk, 1, "deconvolve made/frames.npy --truth made/common.npy -o made", &["never overwritten"]);
+    refuses(&desk, 1, "train made/frames.npy -o made/common.npy/prior.safetensors", &["cannot be written"]);
+    assert_eq!(desk.bytes("made/common.npy"), before);
+}
+
+#[test]
+fn constant_and_tiny_inputs_get_a_sane_answer_or_a_refusal() {
+    let desk = Desk::new();
+    for shape in [
+        &[1][..],
+        &[1, 1],
+        &[2, 2],
+        &[1, 9],
+        &[9, 1],
+        &[28, 28],
+        &[3, 1, 1],
+        &[5, 2, 3],
+        &[20, 9, 9],
+        &[3, 50, 50],
+        &[2, 8, 8, 8],
+        &[2, 40, 40, 3],
+    ] {
+        for array in [Array::zeros(shape), Array::zeros(shape).map(|_| 7.0), gaussian(shape, &mut random(0))] {
+            desk.save("in.npy", &array);
+            desk.ok("denoise in.npy -o out.npy");
+            let (result, constant) = (desk.load("out.npy"), array.values.iter().all(|&value| value == array.values[0]));
+            assert!(!constant || result == array, "{shape:?}");
+            for kind in ["auto", "periodic", "burst", "pulses"] {
+                let code = desk.run(&format!("deconvolve in.npy --kind {kind} -o out")).code;
+                assert!(code == 1 || code == 3, "{shape:?} as {kind} exited {code}");
+                // Loading refuses what is not finite.
+                (code == 3).then(|| [desk.load("out/common.npy"), desk.load("out/sparse.npy")]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let desk = Desk::new();
+    for arguments in ["completions bash", "simulate periodic --shape 9"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        assert!(desk.command(arguments).stdout(writer).status().unwrap().success());
+    }
+}

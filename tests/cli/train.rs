@@ -1,0 +1,110 @@
+use rand::RngExt;
+use unsmear::frames::{Array, Source};
+use unsmear::prior::Prior;
+use unsmear::simulate::{psnr, with_noise};
+use unsmear::train::{Data, Settings, train};
+use unsmear::{Context, Error};
+
+use super::{Desk, number, random, repository};
+
+/// Signed bumps of three free parameters, in units of thousands.
+fn bumps(count: usize, stream: usize) -> Array {
+    let mut random = random(stream);
+    let bump = |_| {
+        let [place, height, slope] =
+            [(30.0, 70.0), (2e3, 9e3), (-20.0, 20.0)].map(|(low, high)| random.random_range(low..high));
+        Array::from_fn(&[100], |at| {
+            height * (-((at[0] as f32 - place) / 8.0).powi(2)).exp() + slope * at[0] as f32 - 4e3
+        })
+    };
+    Array::stack(&(0..count).map(bump).collect::<Vec<_>>())
+}
+
+#[test]
+fn the_paper_s_autoencoder_reaches_its_error_on_mnist() {
+    let desk = Desk::new();
+    let report = super::Run::of(desk.command("train --json").arg(repository().join("data")));
+    assert!(number(&serde_json::from_str::<serde_json::Value>(&report.stdout).unwrap()["test_mse"]) < 0.0087);
+    let bytes = desk.bytes("prior.safetensors");
+    let file = safetensors::SafeTensors::deserialize(&bytes).unwrap();
+    let shapes = ["encoder.0", "encoder.1", "decoder.0", "decoder.1"]
+        .map(|layer| file.tensor(&format!("{layer}.weight")).unwrap().shape().to_vec());
+    assert_eq!((file.len(), shapes), (4, [[400, 784], [20, 400], [400, 20], [784, 400]].map(Vec::from)));
+    assert!(
+        ["prior-loss.png", "prior-examples.png"].iter().all(|name| desk.path(name).exists())
+            && !desk.path("prior.unfinished").exists()
+    );
+}
+
+#[test]
+fn a_few_hundred_signals_in_their_own_units_make_a_prior() {
+    let desk = Desk::new();
+    desk.save("bumps.npy", &bumps(400, 0));
+    desk.ok("train bumps.npy --latent 4 --hidden 100");
+    let clean = bumps(100, 1);
+    let noisy = with_noise(clean.clone(), 800.0, &mut random(2));
+    desk.save("noisy.npy", &noisy);
+    desk.ok("denoise noisy.npy --prior prior.safetensors -o out.npy");
+    let gain = psnr(&desk.load("out.npy").values, &clean.values, 1.0) - psnr(&noisy.values, &clean.values, 1.0);
+    assert!(gain > 12.5, "{gain} dB, where three parameters allow 15.2");
+}
+
+#[test]
+fn pictures_of_different_sizes_train_a_refiner() {
+    let desk = Desk::new();
+    for side in [60, 90] {
+        desk.save(&format!("pictures/{side}.png"), &unsmear::io::photograph(side).moved(0, 2));
+    }
+    assert!(desk.ok("train pictures --epochs 1 --batch 1")["curves"]["refiner"].is_array());
+    let clean = unsmear::io::photograph(70).mean_part();
+    desk.save("noisy.npy", &with_noise(clean.clone(), 0.1, &mut random(0)));
+    desk.ok("denoise noisy.npy --prior prior.safetensors -o out.npy");
+    assert!(psnr(&desk.load("out.npy").values, &clean.values, 1.0) > 24.0);
+}
+
+#[test]
+fn an_interrupted_run_ends_where_an_unbroken_one_does() {
+    let (samples, context) = (bumps(200, 0), Context::default());
+    let (data, settings) =
+        (Data::Samples(&samples), Settings { latent: 3, hidden: 20, epochs: Some(3), ..Settings::default() });
+    let mut kept = Vec::new();
+    let interrupt = &mut |bytes: &[u8]| {
+        kept = bytes.to_vec();
+        Err(Error::Usage("interrupted".into()))
+    };
+    assert!(train(&data, &settings, None, interrupt, &context).is_err());
+    let run = |settings: &Settings, earlier| train(&data, settings, earlier, &mut |_| Ok(()), &context).unwrap();
+    let (unbroken, resumed) = (run(&settings, None), run(&settings, Some(&kept)));
+    assert_eq!((resumed.resumed, resumed.curves), (1, unbroken.curves));
+    assert_eq!(run(&Settings { latent: 4, ..settings }, Some(&kept)).resumed, 0, "another run's state must be ignored");
+}
+
+#[test]
+fn a_killed_command_goes_on_and_leaves_the_old_checkpoint_meanwhile() {
+    let desk = Desk::new();
+    desk.save("bumps.npy", &bumps(200, 0));
+    desk.write("prior.safetensors", "the old one");
+    let command = "train bumps.npy --latent 3 --hidden 50 --epochs 12 --quiet";
+    let mut child = desk.command(command).spawn().unwrap();
+    while !desk.path("prior.unfinished").exists() && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert_eq!(desk.text("prior.safetensors"), "the old one");
+    assert!(number(&desk.ok(command)["resumed_epochs"]) >= 1.0);
+}
+
+/// Every later release must open these files, and get the same from them.
+#[test]
+fn checkpoints_of_format_version_1_still_open() {
+    let (context, folder) = (Context::default(), repository().join("tests/format-1"));
+    let read = |name: &str| unsmear::frames::read_all(&unsmear::io::Input::open(&folder.join(name)).unwrap()).unwrap();
+    let prior =
+        Prior::from_bytes("old", &std::fs::read(folder.join("prior.safetensors")).unwrap(), &context.device).unwrap();
+    let (noisy, expected) = (read("noisy.npy"), read("denoised.npy"));
+    assert_eq!(prior.generator.as_ref().unwrap().samples.shape, noisy.layout().shape[1..]);
+    let (settings, mut restored) =
+        (unsmear::denoise::Settings { prior: Some(prior), sigma: Some(20.0), ..Default::default() }, Vec::new());
+    unsmear::denoise::denoise(&noisy, &mut restored, &settings, &context).unwrap();
+    assert!(psnr(&restored, &expected.values, 255.0) > 40.0);
+}
