@@ -129,6 +129,15 @@ fn signal(path: &Path) -> Result<Array> {
     Ok(whole.map_err(|error| error.about(path))?.part(0))
 }
 
+/// A burst's reference frame, and those that were left out, counted from 0 as in `--frames`.
+fn burst_notes(solution: &Solution, first: usize) -> Option<String> {
+    let reference = first + solution.details["reference"].as_u64()? as usize;
+    let frames = (first..).zip(solution.details["frames"].as_array()?);
+    let left_out: Vec<usize> = frames.filter(|(_, frame)| frame["left_out"] == true).map(|(index, _)| index).collect();
+    let rest = if left_out.is_empty() { String::new() } else { format!("; left out as not belonging: {left_out:?}") };
+    Some(format!("the picture lies where frame {reference} does, counted from 0{rest}"))
+}
+
 struct Job<'a> {
     flags: &'a Flags,
     source: &'a dyn Source,
@@ -196,6 +205,7 @@ impl Job<'_> {
             format!("kind: {}{because}", word("kind")),
             format!("{}: {}", word("verdict"), judgement.reason),
         ];
+        lines.extend(burst_notes(&solution, stack.origin().0));
         lines.extend(events.map(|count| format!("found {count} events")));
         lines.extend(score.map(|score| format!("against the truth: {:.1} dB, match {:.6}", score.psnr, score.cosine)));
         let doubt = (judgement.verdict != Verdict::Recovered).then(|| judgement.reason.clone());

@@ -13,40 +13,59 @@ const SAMPLES: usize = 1 << 20;
 /// A photograph's fine detail is about as often dark as bright; a few spots are skewed beyond this.
 const SPOTTY: f32 = 0.8;
 
-/// The likeliest kind, and why.
-pub fn choose(stack: &Stack) -> Result<(Kind, &'static str)> {
+/// Shake concentrates the phase correlation more than this. Real bursts gave 57, and movies up to 7.
+const CONCENTRATION: f32 = 9.0;
+
+/// The most samples on which pulses or the periodic model get a second try.
+const SECOND_TRY: usize = 1 << 25;
+
+/// The likeliest kind, why, and the kinds to try if it does not hold up.
+pub fn choose(stack: &Stack) -> Result<(Kind, &'static str, Vec<Kind>)> {
     let extent = stack.extent();
-    if extent.len() == 2 && extent.iter().all(|&length| length >= 48) && stack.count() > 1 && shaken(stack)? {
-        return Ok((Kind::Burst, "the frames show one scene, moved and blurred differently"));
+    let mut others = Vec::new();
+    if extent.len() == 2 && extent.iter().all(|&length| length >= 48) {
+        let detail = |index: usize| {
+            let frame = stack.read_grey(index..index + 1)?.part(0).middle(768);
+            let around = frame.box_blurred(0, 6).box_blurred(1, 6);
+            Ok(frame.zip(&around, |value, around| value - around).unit())
+        };
+        let details = (0..stack.count().min(4)).map(detail).collect::<Result<Vec<Array>>>()?;
+        let spotty = stats::skew(&Array::stack(&details).values).abs() > SPOTTY;
+        if (stack.count() == 1 && !spotty) || shaken(details) {
+            if !spotty {
+                return Ok((Kind::Burst, "the frames show one scene, moved and blurred differently", others));
+            }
+            // A night scene, or a movie with a spot or two in each frame.
+            others.push(Kind::Burst);
+        }
     }
-    Ok(if extent.iter().any(|&length| length < 8) || rough_spectrum(stack)? {
+    // The other two overlap: a short filter can wrap around, and few frames hide a spectrum's detail.
+    let (kind, because, other) = if extent.iter().any(|&length| length < 8) || rough_spectrum(stack)? {
         (
             Kind::Periodic,
             "the frames share fine detail in their spectra, which only a full-size filter that wraps around gives",
+            Kind::Pulses,
         )
     } else {
-        (Kind::Pulses, "the frames differ in content but share a smooth spectrum, as a short pulse gives")
-    })
+        (
+            Kind::Pulses,
+            "the frames differ in content but share a smooth spectrum, as a short pulse gives",
+            Kind::Periodic,
+        )
+    };
+    others.extend((stack.count() * stack.size() <= SECOND_TRY).then_some(other));
+    Ok((kind, because, others))
 }
 
-/// Whether neighbouring frames differ by a short filter that is not symmetric.
+/// Whether any two neighbouring frames, given as their fine detail, differ by a short filter that is not symmetric.
 ///
 /// Their phase correlation is then concentrated in one place. A static background in a movie
 /// concentrates it too, but evenly about zero, so only the odd part counts.
-fn shaken(stack: &Stack) -> Result<bool> {
-    let frame = |index: usize| Ok(stack.read_grey(index..index + 1)?.part(0).middle(768).unit());
-    let frames = (0..stack.count().min(4)).map(frame).collect::<Result<Vec<Array>>>()?;
-    let (shape, fourier) = (&frames[0].shape, Fourier::new(&frames[0].shape, &Device::flex()));
+fn shaken(details: Vec<Array>) -> bool {
+    let (shape, fourier) = (&details[0].shape.clone(), Fourier::new(&details[0].shape, &Device::flex()));
     let window = Array::from_fn(shape, |at| {
         (0..2).map(|axis| (std::f32::consts::PI * (at[axis] as f32 + 0.5) / shape[axis] as f32).sin()).product()
     });
-    let detail = |frame: &Array| {
-        frame.clone().zip(&frame.box_blurred(0, 6).box_blurred(1, 6), |value, around| value - around).unit()
-    };
-    let details: Vec<Array> = frames.iter().map(detail).collect();
-    if stats::skew(&Array::stack(&details).values) > SPOTTY {
-        return Ok(false);
-    }
     let spectrum = |detail: Array| {
         fourier.spectrum(vector(detail.zip(&window, |value, weight| value * weight).values, fourier.device()))
     };
@@ -57,15 +76,11 @@ fn shaken(stack: &Stack) -> Result<bool> {
         let cross = &pair[0].conj() * &pair[1];
         let odd = cross.im.clone() / cross.power().sqrt().clamp_min(1e-30) * band.clone();
         let energy = fourier.array(&Spectrum { re: odd.zeros_like(), im: odd }).map(|value| value * value);
-        let radius = (shape[0].min(shape[1]) / 16).min(12);
+        let radius = (shape[0].min(shape[1]) / 16).clamp(6, 12);
         let local = energy.around_origin(shape).box_blurred(0, radius).box_blurred(1, radius);
         stats::extremes(&local.values).1 / stats::mean(&energy.values).max(1e-30)
     };
-    let concentrations: Vec<f32> = spectra.windows(2).map(concentration).collect();
-    if std::env::var("DBG").is_ok() {
-        eprintln!("conc {concentrations:?}");
-    }
-    Ok(stats::quantile(concentrations, 0.7) > 6.0)
+    spectra.windows(2).any(|pair| concentration(pair) > CONCENTRATION)
 }
 
 /// Whether the two halves of the frames agree on how their power differs from one frequency to the
@@ -88,8 +103,5 @@ fn rough_spectrum(stack: &Stack) -> Result<bool> {
     };
     let (first, second) = parts.split_at(parts.len() / 2);
     let agreement = stats::cosine(&roughness(first), &roughness(second));
-    if std::env::var("DBG").is_ok() {
-        eprintln!("rough {agreement:?}");
-    }
     Ok(agreement > 0.25 + 2.5 / (stack.size() as f32).sqrt())
 }

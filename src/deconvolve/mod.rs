@@ -18,9 +18,6 @@ use crate::Context;
 use crate::error::{Error, Result, require};
 use crate::frames::{Array, Stack};
 
-/// The most samples on which a second kind is tried when the first did not hold up.
-const SECOND_TRY: usize = 1 << 25;
-
 /// The model that frames follow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -143,23 +140,19 @@ pub fn deconvolve<'a>(frames: &'a Stack<'a>, settings: &Settings, context: &Cont
     if settings.kind != Kind::Auto {
         return solve(settings.kind);
     }
-    let (kind, because) = choose::choose(frames)?;
+    let (kind, because, others) = choose::choose(frames)?;
     let first = Solution { chosen_because: Some(because.into()), ..solve(kind)? };
-    if first.judgement.verdict == Verdict::Recovered
-        || kind == Kind::Burst
-        || frames.count() * frames.size() > SECOND_TRY
-    {
+    if first.judgement.verdict == Verdict::Recovered {
         return Ok(first);
     }
-    // The two overlap: a short filter can wrap around, and few frames hide a spectrum's detail. But
-    // frames that are sparse as they stand, such as hot pixels, fit the periodic model with no filter.
+    // Frames that are sparse as they stand, such as hot pixels, fit the periodic model with no filter.
     let holds_up = |other: &Solution| {
         let peak = other.common.mean_part().unit().values.iter().fold(0.0, |most: f32, value| most.max(value.abs()));
         other.judgement.verdict == Verdict::Recovered && peak < 0.95
     };
-    let other = solve(if kind == Kind::Periodic { Kind::Pulses } else { Kind::Periodic }).ok().filter(holds_up);
+    let other = others.into_iter().filter_map(|kind| solve(kind).ok()).find(holds_up);
     Ok(other.map_or(first, |other| Solution {
-        chosen_because: Some("it explains the frames, and the other kind does not".into()),
+        chosen_because: Some("it explains the frames, and the likelier kind does not".into()),
         ..other
     }))
 }

@@ -138,6 +138,8 @@ impl Problem<'_> {
         let mut random = Context::default().random(0);
         let [at, nudge] =
             [1.0, 0.1].map(|size| rows(gaussian(&[8, like.dims()[1]], &mut random), &like.device()) * size);
+        let at = self.generator.typical(at);
+        let nudge = nudge * scalar(at.clone().square().mean()).sqrt().max(1e-3);
         let moved = self.generator.generate(at.clone() + nudge.clone()) - self.generator.generate(at);
         let moved = if matches!(self.operator, Operator::Mask(_)) { moved } else { self.operator.apply(moved) };
         scalar(nudge.square().sum() / moved.square().sum().clamp_min(1e-20))

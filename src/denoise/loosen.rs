@@ -166,11 +166,7 @@ fn effects(generator: &Generator) -> Vec<f32> {
     let mut random = crate::Context::default().random(0);
     let mut draw = |width: usize| rows(crate::simulate::gaussian(&[16, width], &mut random), &generator.device());
     let widths = generator.decoder.widths();
-    let latents = draw(widths[0]);
-    let latents = match &generator.encoder {
-        Some(encoder) => encoder.forward(generator.generate(latents)),
-        None => latents,
-    };
+    let latents = generator.typical(draw(widths[0]));
     let effect = |(place, &width): (usize, &usize)| {
         let nudge = draw(width) * 0.01;
         let nudged = |at: usize, values: Tensor<2>| if at == place { values + nudge.clone() } else { values };

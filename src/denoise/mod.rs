@@ -66,7 +66,7 @@ pub struct Report {
     pub read_as: String,
     /// The median noise level, in the data's units, where the method needed one.
     pub sigma: Option<f32>,
-    /// The number of samples that the prior does not explain. They were changed very little.
+    /// The number of samples or pictures that the prior does not explain.
     pub unexplained: usize,
     /// Why the result should not be trusted, and what to try.
     pub doubt: Option<String>,
@@ -135,7 +135,12 @@ fn denoise_pictures(
         Error::Usage(format!("the prior {} has no generator, so no latents and no method but auto", prior.name))
     })?;
     let pictures = Pictures::new(input);
-    let sigmas = pictures.denoise(refiner, settings.sigma, output, context)?;
+    let noises = pictures.denoise(refiner, settings.sigma, output, context)?;
+    let unexplained = noises.iter().filter(|noise| noise.featureless).count();
+    let doubt = (2 * unexplained > pictures.count).then(|| {
+        "nothing in it looks like a picture, so all of it was taken for noise; if it holds samples of another kind, train a prior with `unsmear train`".into()
+    });
+    let sigma = Some(stats::median(noises.iter().map(|noise| noise.sigma)));
     let layout = input.layout();
     let read_as = format!(
         "{} ({}): {} of {}×{}",
@@ -145,7 +150,7 @@ fn denoise_pictures(
         pictures.height,
         pictures.width
     );
-    Ok(Report { prior: prior.name.clone(), read_as, sigma: Some(stats::median(sigmas)), ..Report::default() })
+    Ok(Report { prior: prior.name.clone(), read_as, sigma, unexplained, doubt, latents: None })
 }
 
 /// Returns `None`, having written nothing, if the prior was only a guess and does not suit the data.

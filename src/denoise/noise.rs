@@ -18,9 +18,10 @@ const QUIETEST: f32 = 0.05;
 /// the picture. Texture alone moved it by less on photographs with even noise.
 const UNEVEN: f64 = 1.6;
 
-/// One block's brightness, and the mean square of its slow and of its fast coefficients.
+/// One block's size and brightness, and the mean square of its slow and of its fast coefficients.
 #[derive(Clone, Copy)]
 pub struct Block {
+    area: f32,
     mean: f32,
     slow: f32,
     fast: f32,
@@ -57,7 +58,7 @@ pub fn blocks(picture: &[f32], [height, width]: [usize; 2], parts: usize) -> Vec
             count[usize::from(u + v >= cutoff)] += 1.0;
         }
         let mean = base + coefficients[0][0] / ((rows * columns) as f32).sqrt();
-        Block { mean, slow: energy[0] / count[0], fast: energy[1] / count[1] }
+        Block { area: (rows * columns) as f32, mean, slow: energy[0] / count[0], fast: energy[1] / count[1] }
     };
     corners(height, rows).flat_map(|top| corners(width, columns).map(move |left| (top, left))).map(measure).collect()
 }
@@ -78,6 +79,13 @@ pub fn level(blocks: &[Block]) -> f32 {
     };
     // Every block that is no busier than noise has a say in the end.
     variance(limit.max(1.1 * variance(limit.max(variance(limit))))).sqrt()
+}
+
+/// Whether the blocks' brightness varies no more than white noise alone would make it.
+pub fn is_featureless(blocks: &[Block]) -> bool {
+    let [means, fast]: [Vec<f32>; 2] =
+        [|block: &Block| block.mean, |block: &Block| block.fast].map(|of| blocks.iter().map(of).collect());
+    blocks.len() >= 200 && stats::deviation(&means).powi(2) * blocks[0].area < 1.3 * stats::mean(&fast)
 }
 
 /// Leaves out constant blocks, which in a picture are saturated or padded, not free of noise;
@@ -177,7 +185,9 @@ mod tests {
     #[test]
     fn photon_noise_is_told_from_even_noise_and_made_even() {
         let photons = Photons::fit(&scene([300, 400], |clean| (2.0 * (clean - 750.0)).sqrt())).unwrap();
-        assert!((photons.gain - 2.0).abs() < 0.15 && (photons.zero - 750.0).abs() < 15.0, "{photons:?}");
+        for value in [900.0f32, 1100.0, 1300.0] {
+            assert!((photons.level_at(value) / (2.0 * (value - 750.0)).sqrt() - 1.0).abs() < 0.06, "{photons:?}");
+        }
         for value in [700.0, 900.0] {
             assert!((photons.restore(photons.stabilise(value)) - value - photons.gain / 4.0).abs() < 1e-2);
         }

@@ -30,12 +30,14 @@ pub struct Pictures<'a> {
 }
 
 /// One picture's noise.
-struct Noise {
+pub struct Noise {
     photons: Option<Photons>,
     /// The level in each of [`Pictures::planes`].
     levels: Vec<f32>,
     /// The typical level in the picture's own units.
-    sigma: f32,
+    pub sigma: f32,
+    /// Whether nothing but noise could be found, so that any signal is taken for noise too.
+    pub featureless: bool,
 }
 
 impl<'a> Pictures<'a> {
@@ -51,17 +53,17 @@ impl<'a> Pictures<'a> {
         Self { source, count, height, width, channels, colours: channels - usize::from(alpha) }
     }
 
-    /// Writes the denoised pictures, and returns each one's noise level.
+    /// Writes the denoised pictures, and returns each one's noise.
     pub fn denoise(
         &self,
         refiner: &Refiner,
         sigma: Option<f32>,
         output: &mut dyn Sink,
         context: &Context,
-    ) -> Result<Vec<f32>> {
+    ) -> Result<Vec<Noise>> {
         let bands = spans(self.height, refiner);
         context.progress.begin("denoising", self.count * bands.len());
-        let mut sigmas = Vec::new();
+        let mut noises = Vec::new();
         let band = |index: usize, rows: &Range<usize>, noise: &Noise| {
             let band = self.denoise_band(index, rows, noise, refiner);
             context.progress.advance(1);
@@ -70,20 +72,20 @@ impl<'a> Pictures<'a> {
         if self.height * self.width <= TILE * TILE / 4 && bands.len() == 1 {
             // Small pictures go side by side; a large one keeps every thread busy on its own.
             let whole = |&index: &usize| {
-                self.noise(index, sigma).and_then(|noise| Ok((band(index, &bands[0], &noise)?, noise.sigma)))
+                self.noise(index, sigma).and_then(|noise| Ok((band(index, &bands[0], &noise)?, noise)))
             };
-            stream(&context.device, &(0..self.count).collect::<Vec<_>>(), whole, |(values, sigma)| {
-                sigmas.push(sigma);
+            stream(&context.device, &(0..self.count).collect::<Vec<_>>(), whole, |(values, noise)| {
+                noises.push(noise);
                 output.write(&values)
             })?;
         } else {
             for index in 0..self.count {
                 let noise = self.noise(index, sigma)?;
                 bands.iter().try_for_each(|rows| output.write(&band(index, rows, &noise)?))?;
-                sigmas.push(noise.sigma);
+                noises.push(noise);
             }
         }
-        Ok(sigmas)
+        Ok(noises)
     }
 
     /// Some rows of one picture, as `[channels, rows, width]`.
@@ -104,7 +106,7 @@ impl<'a> Pictures<'a> {
 
     fn noise(&self, index: usize, sigma: Option<f32>) -> Result<Noise> {
         if let Some(sigma) = sigma {
-            return Ok(Noise { photons: None, levels: vec![sigma; self.colours], sigma });
+            return Ok(Noise { photons: None, levels: vec![sigma; self.colours], sigma, featureless: false });
         }
         let strips = ranges(self.height, if self.height * self.width > SURVEYED { 64 } else { self.height });
         let every = (self.height * self.width).div_ceil(SURVEYED);
@@ -115,16 +117,16 @@ impl<'a> Pictures<'a> {
         };
         let colours: Vec<Array> = strips.iter().flat_map(|strip| strip.parts().take(self.colours)).collect();
         let own = blocks(&mut colours.iter());
-        let photons = Photons::fit(&own);
+        let (photons, featureless) = (Photons::fit(&own), noise::is_featureless(&own));
         let sigma =
             photons.map_or_else(|| noise::level(&own), |photons| photons.level_at(stats::mean(&strips[0].values)));
         if photons.is_none() && self.colours == 1 {
-            return Ok(Noise { photons, levels: vec![sigma], sigma });
+            return Ok(Noise { photons, levels: vec![sigma], sigma, featureless });
         }
         let planes: Vec<Vec<Array>> = strips.iter().map(|strip| self.planes(strip, photons)).collect();
         let levels =
             (0..self.colours).map(|plane| noise::level(&blocks(&mut planes.iter().map(|strip| &strip[plane]))));
-        Ok(Noise { photons, levels: levels.collect(), sigma })
+        Ok(Noise { photons, levels: levels.collect(), sigma, featureless })
     }
 
     /// The denoised `rows` of one picture, in the source's order.

@@ -76,7 +76,8 @@ impl<'a> Restorer<'a> {
                 None => (residual - STRANGE_BATCH * gain * known.unwrap_or(0.0)).max(0.0),
             };
             let excess = (residual - variance) / gain;
-            let doubt = 0.04 + 0.3 / (fitted.residuals.len() as f32).sqrt();
+            // How far off the noise level may be, for samples of this size and number.
+            let doubt = 1.2 / (generator.size() as f32).sqrt() + 0.3 / (fitted.residuals.len() as f32).sqrt();
             let limit = if count < 8 { STRANGE_SAMPLE } else { STRANGE_BATCH };
             restorer.suits = known.is_none_or(|error| excess < limit * error + doubt * variance / gain);
             restorer.typical = (variance, known.unwrap_or(excess).max(1e-10));
@@ -176,9 +177,13 @@ impl<'a> Restorer<'a> {
     fn guard(&self, fitted: &Fitted, improved: Tensor<2>, variances: &[f32], unexplained: &mut usize) -> Tensor<2> {
         let Fitted { problem, samples, residuals, .. } = fitted;
         let column = |values: Vec<f32>| tensor(values, [variances.len(), 1], &samples.device());
+        // Four standard deviations of the noise's own power, and a fifth for its level's error.
+        let scatter = 0.2 + 4.0 * (2.0 / problem.measured.dims()[1] as f32).sqrt();
         let usual = self.typical.1 * problem.operator.gain();
         let strange: Vec<bool> = (residuals.iter().zip(variances))
-            .map(|(residual, variance)| !self.suits || residual - variance > STRANGE_SAMPLE * usual + 0.4 * variance)
+            .map(|(residual, variance)| {
+                !self.suits || residual - variance > STRANGE_SAMPLE * usual + scatter * variance
+            })
             .collect();
         *unexplained = strange.iter().filter(|&&strange| strange).count();
         if !matches!(problem.operator, Operator::Identity) {

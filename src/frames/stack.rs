@@ -122,6 +122,11 @@ impl<'a> Stack<'a> {
         self.region[0].len()
     }
 
+    /// Whether there is one channel, or three that are colours.
+    pub fn is_grey_or_colour(&self) -> bool {
+        self.channels() == 1 || (self.channels() == 3 && self.layout.stack_axes().ends_with('C'))
+    }
+
     /// A frame's length along each spatial axis.
     pub fn extent(&self) -> Vec<usize> {
         self.region[1..].iter().map(Range::len).collect()

@@ -17,7 +17,8 @@ pub fn open(path: &Path) -> Result<Box<dyn Source>> {
 
 /// Opens an archive of one array, or of one that is far larger than the others.
 pub fn open_archive(path: &Path) -> Result<Box<dyn Source>> {
-    let mut archive = zip::ZipArchive::new(File::open(path).at(path)?).at(path)?;
+    let mut archive = zip::ZipArchive::new(File::open(path).at(path)?)
+        .map_err(|cause| Error::Data(format!("not a NumPy archive, or a damaged one ({cause})")))?;
     let mut entries = (0..archive.len())
         .map(|i| archive.by_index(i).map(|entry| (entry.size(), i)))
         .collect::<std::result::Result<Vec<_>, _>>()

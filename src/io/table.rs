@@ -67,7 +67,7 @@ fn parse(text: &str) -> Result<Loaded> {
     let cells = |column: usize| data.iter().map(move |row| &row[column]);
 
     let indices = (0..width - 1)
-        .take_while(|&column| is_index(name(column).as_deref(), &cells(column).collect::<Vec<_>>()))
+        .take_while(|&column| is_index(name(column).as_deref(), column == 0, &cells(column).collect::<Vec<_>>()))
         .count();
     let marks = [',', '.'].map(|mark| data.iter().find(|row| row.iter().skip(indices).any(|cell| cell.contains(mark))));
     if let [Some(row), Some(_)] = marks {
@@ -136,14 +136,14 @@ fn number(cell: &str) -> Option<f64> {
 }
 
 /// Whether a leading column is times or row numbers: it is text, or rises and is either named so or
-/// rises in even steps.
-fn is_index(name: Option<&str>, cells: &[&str]) -> bool {
+/// comes first and rises in even steps.
+fn is_index(name: Option<&str>, first: bool, cells: &[&str]) -> bool {
     let numbers: Vec<f64> = cells.iter().filter_map(|cell| number(cell)).collect();
     let steps: Vec<f64> = numbers.windows(2).map(|pair| pair[1] - pair[0]).collect();
     let word = name.map(|name| name.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default().to_lowercase());
     let named = word.is_some_and(|word| INDEX_NAMES.contains(&word.as_str())) || name == Some("");
     let mean = steps.iter().sum::<f64>() / steps.len() as f64;
-    let even = steps.len() > 1 && steps.iter().all(|step| (step - mean).abs() < 0.5 * mean);
+    let even = first && steps.len() > 1 && steps.iter().all(|step| (step - mean).abs() < 0.5 * mean);
     numbers.is_empty() || even || (named && steps.iter().all(|&step| step >= 0.0))
 }
 

@@ -72,6 +72,11 @@ impl Generator {
         self.finish(self.decoder.forward(latents))
     }
 
+    /// Latents `[count, k]` from the region that real samples come from, as far as that is known.
+    pub(crate) fn typical(&self, draws: Tensor<2>) -> Tensor<2> {
+        self.encoder.iter().fold(draws, |draws, encoder| encoder.forward(self.generate(draws)))
+    }
+
     /// The decoder's last activation.
     pub fn finish(&self, output: Tensor<2>) -> Tensor<2> {
         if self.samples.rectified { relu(output) } else { output }

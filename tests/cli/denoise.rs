@@ -102,6 +102,13 @@ fn what_is_not_a_digit_is_not_made_one() {
 }
 
 #[test]
+fn what_is_no_picture_at_all_gets_exit_3() {
+    let desk = Desk::new();
+    desk.save("rows.npy", &gaussian(&[100, 300], &mut random(0)).map(f32::abs));
+    desk.exits(3, "denoise rows.npy");
+}
+
+#[test]
 fn pictures_of_any_size_units_and_offset_gain_alike() {
     let desk = Desk::new();
     for (height, width, scale, offset, gain) in [

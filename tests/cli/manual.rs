@@ -58,7 +58,8 @@ fn every_command_in_the_manual_runs() {
             let command = command.split(['#', '>']).next().unwrap();
             // Long jobs are cut down; other tests run them for what they find.
             let command = match command.split(' ').next() {
-                Some("train") => format!("{command} --epochs 1 --batch 2"),
+                Some("train") if command.contains("refiner") => format!("{command} --epochs 1 --batch 1"),
+                Some("train") => format!("{command} --epochs 1"),
                 Some("reproduce") => format!("{command} latent-landscape"),
                 _ => command.to_owned(),
             };

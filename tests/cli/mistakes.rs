@@ -138,9 +138,9 @@ fn constant_and_tiny_inputs_get_a_sane_answer_or_a_refusal() {
     ] {
         for array in [Array::zeros(shape), Array::zeros(shape).map(|_| 7.0), gaussian(shape, &mut random(0))] {
             desk.save("in.npy", &array);
-            desk.ok("denoise in.npy -o out.npy");
+            let code = desk.run("denoise in.npy -o out.npy").code;
             let (result, constant) = (desk.load("out.npy"), array.values.iter().all(|&value| value == array.values[0]));
-            assert!(!constant || result == array, "{shape:?}");
+            assert!(if constant { code == 0 && result == array } else { code == 0 || code == 3 }, "{shape:?}");
             for kind in ["auto", "periodic", "burst", "pulses"] {
                 let code = desk.run(&format!("deconvolve in.npy --kind {kind} -o out")).code;
                 assert!(code == 1 || code == 3, "{shape:?} as {kind} exited {code}");

@@ -43,12 +43,11 @@ pub fn solve<'a>(stack: &'a Stack<'a>, settings: &Settings, context: &Context) -
         "a burst needs pictures of at least 32×32, not {}",
         describe(&extent)
     );
-    require!(stack.count() >= 2, "a burst needs two or more photographs");
     require!(
-        matches!(stack.channels(), 1 | 3),
-        "its {} channels are not colours; choose one with --channel",
-        stack.channels()
+        stack.count() >= 2,
+        "the blur of one photograph cannot be told from its scene; give two or more, each shaken its own way"
     );
+    require!(stack.is_grey_or_colour(), "its {} channels are not colours; choose one with --channel", stack.channels());
     context.progress.begin("finding the blur", 3);
     let shots = Shots::read(stack, context)?;
     let window = shots.extent.map(|length| length.min(WINDOW.max(extent[0].min(extent[1]) / 6)));

@@ -68,7 +68,7 @@ pub fn solve<'a>(stack: &'a Stack<'a>, settings: &Settings, context: &Context) -
         describe(&extent)
     );
     require!(
-        matches!(stack.channels(), 1 | 3),
+        stack.is_grey_or_colour(),
         "its {} channels each have their own pulse; choose one with --channel",
         stack.channels()
     );

@@ -51,6 +51,12 @@ pub fn leading(description: &str, pages: usize, samples: usize) -> Leading {
     axes
 }
 
+/// Whether the rows of the one page are traces.
+pub fn is_traces(description: &str) -> bool {
+    serde_json::from_str::<serde_json::Value>(description)
+        .is_ok_and(|shaped| shaped["axes"] == "TX" || shaped["axes"] == "X")
+}
+
 /// A pixel's width and unit. `resolution` is the page's pixels per unit.
 pub fn pixel_size(description: &str, resolution: Option<f64>) -> Option<(f64, String)> {
     let size = match ome(description, "PhysicalSizeX") {
@@ -66,7 +72,7 @@ pub fn describe(layout: &Layout, leading: &Leading, samples: usize) -> String {
     let rank = |axis: &(char, usize)| "TZC".find(axis.0);
     let ordered =
         leading.iter().map(rank).is_sorted_by(|a, b| a < b) && leading.iter().all(|axis| rank(axis).is_some());
-    if !ordered || !matches!(samples, 1 | 3 | 4) {
+    if !ordered || !layout.picture_axes().contains("YX") || !matches!(samples, 1 | 3 | 4) {
         return serde_json::json!({ "shape": layout.shape, "axes": layout.picture_axes() }).to_string();
     }
     let mut text = format!("ImageJ=1.11a\nimages={}\n", leading.iter().map(|axis| axis.1).product::<usize>());

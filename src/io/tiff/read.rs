@@ -80,7 +80,10 @@ pub fn open(path: &Path) -> Result<Box<dyn Source>> {
     axes.extend(
         [('Y', page.shape[0]), ('X', page.shape[1])].into_iter().chain((samples > 1).then_some(('C', samples))),
     );
-    let (axes, shape) = axes.into_iter().unzip();
+    let (mut axes, shape): (String, Vec<usize>) = axes.into_iter().unzip();
+    if axes == "YX" && description::is_traces(&text) {
+        axes = "TX".into();
+    }
     let number = Number::native(page.kind, page.bits.div_ceil(8));
     let notes = Notes { pixel_size: description::pixel_size(&text, resolution), ..Notes::default() };
     let layout =
