@@ -67,16 +67,15 @@ pub struct PriorFlags {
     /// Take exactly --iterations plain gradient steps of --step
     #[arg(long, hide_short_help = true)]
     fixed_step: bool,
-    /// The size of a fixed step
-    #[arg(long, default_value_t = 0.1, value_parser = flags::positive, requires = "fixed_step", hide_short_help = true)]
-    step: f32,
+    /// The size of a fixed step [default: one over the largest curvature]
+    #[arg(long, value_parser = flags::positive, requires = "fixed_step", hide_short_help = true)]
+    step: Option<f32>,
 }
 
 impl PriorFlags {
     pub fn settings(&self, context: &Context) -> Result<Settings> {
-        let Self { sigma, method, start, sign_flip, restarts, iterations, .. } = *self;
-        let descent =
-            Descent { start, sign_flip, restarts, iterations, fixed_step: self.fixed_step.then_some(self.step) };
+        let Self { sigma, method, start, sign_flip, restarts, iterations, fixed_step, step, .. } = *self;
+        let descent = Descent { start, sign_flip, restarts, iterations, fixed_step, step };
         let prior = self.prior.as_deref().map(|name| load_prior(name, context)).transpose()?;
         Ok(Settings { prior, sigma, method, descent, keep_latents: self.latents.is_some() })
     }

@@ -4,7 +4,8 @@ use burn::tensor::{Int, Tensor};
 
 use super::Operator;
 use crate::Context;
-use crate::compute::{rows, scalar, value_and_gradient};
+use crate::compute::{rows, value_and_gradient};
+use crate::frames::Array;
 use crate::optim::lbfgs::{self, Limits, Rows};
 use crate::prior::Generator;
 use crate::simulate::gaussian;
@@ -51,8 +52,10 @@ pub struct Descent {
     pub restarts: Option<usize>,
     /// The most steps from each start; 300 by default.
     pub iterations: Option<usize>,
-    /// α: take exactly `iterations` plain gradient steps of this size instead of L-BFGS steps.
-    pub fixed_step: Option<f32>,
+    /// Whether to take exactly `iterations` plain gradient steps instead of L-BFGS steps.
+    pub fixed_step: bool,
+    /// α, the size of those; by default one over the loss's largest curvature.
+    pub step: Option<f32>,
 }
 
 /// f(x) = ½‖A G(x) − y‖², for a batch of samples.
@@ -95,7 +98,11 @@ impl Problem<'_> {
             _ => {
                 let draws: Vec<_> =
                     (first..first + count).map(|i| gaussian(&[k], &mut context.inner(attempt).random(i))).collect();
-                rows(crate::frames::Array::stack(&draws), &context.device)
+                let draws = rows(Array::stack(&draws), &context.device);
+                // Where G ends in a ReLU, a start that is brighter than the sample is dimmed until G is
+                // zero, and has no gradient to come back by. So it begins at a twentieth of its size.
+                let size = (self.measured.clone().square().sum_dim(1) * (self.typical_step() / k as f32)).sqrt() * 0.05;
+                if self.generator.samples.rectified { draws * size } else { draws }
             }
         };
         let attempts = 1..descent.restarts.unwrap_or(if sees_all { 1 } else { 4 });
@@ -108,14 +115,15 @@ impl Problem<'_> {
     pub fn descend(&self, start: Tensor<2>, descent: &Descent) -> Tensor<2> {
         let limits = Limits { iterations: descent.iterations.unwrap_or(300), tolerance: TOLERANCE };
         let always = descent.sign_flip == SignFlip::Always;
-        let converge = |start: Tensor<2>| match descent.fixed_step {
-            Some(step) => (0..limits.iterations).fold(start, |latents, _| self.iterate(latents, step, always)),
-            None if always => {
-                let found = lbfgs::minimise(&EitherSign(self.clone()), start.clone(), self.step(&start), limits);
-                self.better(found.clone(), -found)
-            }
-            None => lbfgs::minimise(self, start.clone(), self.step(&start), limits),
-        };
+        let converge =
+            |start: Tensor<2>| match descent.fixed_step.then(|| descent.step.unwrap_or_else(|| self.safe_step())) {
+                Some(step) => (0..limits.iterations).fold(start, |latents, _| self.iterate(latents, step, always)),
+                None if always => {
+                    let found = lbfgs::minimise(&EitherSign(self.clone()), start, self.typical_step(), limits);
+                    self.better(found.clone(), -found)
+                }
+                None => lbfgs::minimise(self, start, self.typical_step(), limits),
+            };
         let latents = converge(start);
         if matches!(descent.sign_flip, SignFlip::Auto | SignFlip::Converged) {
             let flipped = self.loss(-latents.clone()).lower(self.loss(latents.clone())).unsqueeze_dim::<2>(1);
@@ -131,18 +139,6 @@ impl Problem<'_> {
     fn better(&self, one: Tensor<2>, other: Tensor<2>) -> Tensor<2> {
         let lower = self.loss(other.clone()).lower(self.loss(one.clone())).unsqueeze_dim::<2>(1);
         one.clone().mask_where(lower.expand(one.dims()), other)
-    }
-
-    /// A first step size: one over the loss's mean curvature, which a fixed probe of G measures.
-    pub fn step(&self, like: &Tensor<2>) -> f32 {
-        let mut random = Context::default().random(0);
-        let [at, nudge] =
-            [1.0, 0.1].map(|size| rows(gaussian(&[8, like.dims()[1]], &mut random), &like.device()) * size);
-        let at = self.generator.typical(at);
-        let nudge = nudge * scalar(at.clone().square().mean()).sqrt().max(1e-3);
-        let moved = self.generator.generate(at.clone() + nudge.clone()) - self.generator.generate(at);
-        let moved = if matches!(self.operator, Operator::Mask(_)) { moved } else { self.operator.apply(moved) };
-        scalar(nudge.square().sum() / moved.square().sum().clamp_min(1e-20))
     }
 }
 

@@ -135,7 +135,7 @@ pub fn loosen(problem: &Problem, latents: Tensor<2>, variances: &[f32], error: f
         smoothers,
     };
 
-    let (step, start) = (problem.step(&latents), latents.pad([(0, 0), (0, unknowns - widths[0])], 0.0));
+    let (step, start) = (problem.typical_step(), latents.pad([(0, 0), (0, unknowns - widths[0])], 0.0));
     allowed(generator, loosened.output(lbfgs::minimise(&loosened, start, step, LIMITS)))
 }
 

@@ -4,6 +4,7 @@
 //! that the generator lacks: by a refiner where the prior has one, and otherwise by loosening the
 //! generator's layers. Pictures of any size go through a refiner alone.
 
+mod curvature;
 mod descent;
 mod loosen;
 mod noise;

@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 
-use super::literal::{DIGIT_SPREAD, algorithm_1, digits, squared_distance};
+use super::literal::{algorithm_1, digits, squared_distance};
 use super::{Effort, Reproduction, row};
 use crate::Context;
 use crate::compute::values;
@@ -24,9 +24,9 @@ pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
     };
     let (mut panels, mut rows) = (Vec::new(), Vec::new());
     for (i, variance) in [0.0, 0.5, 1.0, 2.0, 4.0, 6.0].into_iter().enumerate() {
-        let effort = (DIGIT_SPREAD, effort.pick(1000, 200));
+        let iterations = effort.pick(1000, 300);
         let (latents, noisy) =
-            algorithm_1((&generator, Operator::Identity), (clean.clone(), variance), effort, &mut context.random(i));
+            algorithm_1((&generator, Operator::Identity), (clean.clone(), variance), iterations, &context.inner(i));
         let restored = generator.generate(latents);
         let [before, after] = [&noisy, &restored].map(|digits| squared_distance(digits.clone(), clean.clone()));
         panels.extend([

@@ -1,6 +1,6 @@
 //! Heckel et al., Figure 4, right: the error with the two learned generators, against the noise.
 
-use super::literal::{DIGIT_SPREAD, algorithm_1, digits, squared_distance};
+use super::literal::{algorithm_1, digits, squared_distance};
 use super::{Effort, Reproduction, row};
 use crate::Context;
 use crate::compute::map_parts;
@@ -16,9 +16,9 @@ pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
     for k in [10, 20] {
         let (generator, clean) = digits(&format!("digits-{k}"), trials, context)?;
         let error = |&variance: &usize| {
-            let (noisy, effort) = ((clean.clone(), variance as f32), (DIGIT_SPREAD, effort.pick(500, 250)));
+            let (noisy, iterations) = ((clean.clone(), variance as f32), effort.pick(600, 400));
             let (latents, _) =
-                algorithm_1((&generator, Operator::Identity), noisy, effort, &mut context.random(variance));
+                algorithm_1((&generator, Operator::Identity), noisy, iterations, &context.inner(variance));
             (variance as f64, f64::from(squared_distance(generator.generate(latents), clean.clone())), 1.0)
         };
         let points = map_parts(&context.device, &variances, error);

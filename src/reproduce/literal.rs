@@ -2,47 +2,36 @@
 
 use burn::tensor::Tensor;
 
+use crate::Context;
 use crate::compute::{rows, scalar};
-use crate::denoise::{Descent, Operator, Problem, SignFlip};
+use crate::denoise::{Descent, Operator, Problem, SignFlip, Start};
 use crate::error::{Error, Result};
 use crate::frames::Array;
 use crate::io::mnist::test_digits;
 use crate::prior::{Generator, Prior};
 use crate::simulate::gaussian;
-use crate::{Context, Random};
 
-/// The paper gives no step size. This share of one over the mean curvature is stable on all its
-/// generators.
-const STEP: f32 = 0.4;
-
-/// The latents that Algorithm 1 finds from random starts of the size of `spread`, after `measured`
-/// `[count, m]` has got noise of covariance `variance`/m; and the noisy measurements.
+/// The latents that Algorithm 1 finds from one random start each, after `measured` `[count, m]` has
+/// got noise of covariance `variance`/m; and the noisy measurements.
 pub fn algorithm_1(
     (generator, operator): (&Generator, Operator),
     (measured, variance): (Tensor<2>, f32),
-    (spread, iterations): (f32, usize),
-    random: &mut Random,
+    iterations: usize,
+    context: &Context,
 ) -> (Tensor<2>, Tensor<2>) {
-    let ([count, m], device) = (measured.dims(), measured.device());
-    let measured = measured + rows(gaussian(&[count, m], random), &device) * (variance / m as f32).sqrt();
-    let start = rows(gaussian(&[count, generator.latent()], random), &device) * spread;
-    let problem = Problem { generator, operator, measured };
-    let descent = Descent {
-        sign_flip: SignFlip::Always,
-        iterations: Some(iterations),
-        fixed_step: Some(STEP * problem.step(&start)),
-        ..Descent::default()
-    };
-    (problem.descend(start, &descent), problem.measured)
+    let [count, m] = measured.dims();
+    let noise = rows(gaussian(&[count, m], &mut context.random(0)), &context.device) * (variance / m as f32).sqrt();
+    let problem = Problem { generator, operator, measured: measured + noise };
+    let (start, sign_flip) = (Start::Random, SignFlip::Always);
+    let descent =
+        Descent { start, sign_flip, restarts: Some(1), iterations: Some(iterations), fixed_step: true, step: None };
+    (problem.solve(&descent, 0, &context.inner(1)), problem.measured)
 }
 
 /// The mean over rows of ‖a − b‖².
 pub fn squared_distance(a: Tensor<2>, b: Tensor<2>) -> f32 {
     scalar((a - b).square().sum_dim(1).mean())
 }
-
-/// The size of a learned generator's latents when its digits have unit length.
-pub const DIGIT_SPREAD: f32 = 0.1;
 
 /// A built-in generator, and test digits `[count, 784]` scaled to unit length.
 pub fn digits(name: &str, count: usize, context: &Context) -> Result<(Generator, Tensor<2>)> {

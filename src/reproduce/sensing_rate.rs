@@ -24,7 +24,8 @@ pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
             let operator = Operator::matrix(rows(gaussian(&[m, SIZE], random), device) / (m as f32).sqrt());
             let clean = generator.generate(rows(gaussian(&[trials, k], random), device));
             let measured = (operator.apply(clean.clone()), VARIANCE);
-            let (latents, _) = algorithm_1((&generator, operator), measured, (1.0, effort.pick(300, 150)), random);
+            let (latents, _) =
+                algorithm_1((&generator, operator), measured, effort.pick(300, 150), &context.inner(k).inner(m));
             (m as f32, squared_distance(generator.generate(latents), clean))
         };
         let points = map_parts(device, counts, error);

@@ -23,8 +23,8 @@ pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
         let (found, _) = algorithm_1(
             (&generator, Operator::Identity),
             (clean.clone(), variance),
-            (1.0, effort.pick(200, 100)),
-            random,
+            effort.pick(200, 100),
+            &context.inner(k).inner(variance.to_bits() as usize),
         );
         [
             squared_distance(found.clone(), truth),

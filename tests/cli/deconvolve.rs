@@ -179,7 +179,8 @@ fn a_spike_sits_where_a_one_sided_pulse_begins() {
     assert_eq!(desk.ok("deconvolve traces.npy -o out")["details"]["events"], "one-sided");
     let [found, truth] = [desk.load("out/sparse.npy"), recording.sparse].map(|spikes| spikes.box_blurred(1, 1).values);
     // The true pulse peaks at 0.75, and the one found at 1.
-    let (cosine, size) = (stats::cosine(&found, &truth), stats::mean(&found) / stats::mean(&truth) / 0.75);
+    let (cosine, size) =
+        (stats::cosine(&found, &truth), stats::dot(&found, &truth) / stats::dot(&truth, &truth) / 0.75);
     assert!(cosine > 0.9 && (size - 1.0).abs() < 0.15, "{cosine}, {size}");
 }
 
