@@ -97,8 +97,7 @@ fn execute(command: Command, shared: &Shared, progress: Arc<Terminal>) -> Result
     threads
         .build_global()
         .map_err(|cause| Error::Backend(format!("no threads could be started ({cause}); try --threads 1")))?;
-    let gpu = matches!(&command, Command::Train(flags) if shared.backend == Backend::Auto && flags.gains_from_gpu());
-    let device = gpu.then(Backend::real_gpu).flatten().map_or_else(|| shared.backend.open(), Ok)?;
+    let device = shared.backend.open()?;
     let context = Context { device, seed: shared.seed, memory: (shared.memory as usize) << 20, progress };
     match command {
         Command::Denoise(flags) => denoise::run(&flags, &context),

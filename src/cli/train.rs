@@ -67,10 +67,6 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn gains_from_gpu(&self) -> bool {
-        self.model == Model::Refiner
-    }
-
     fn beside(&self, ending: &str) -> PathBuf {
         let mut name = self.output.file_stem().unwrap_or_default().to_owned();
         name.push(ending);
@@ -87,7 +83,8 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     }
     let paths = if digits.is_some() { Vec::new() } else { files(std::slice::from_ref(&flags.data))? };
     let inputs = paths.iter().map(|path| Input::open(path)).collect::<Result<Vec<_>>>()?;
-    let mut outputs = Outputs::new(&paths);
+    let in_digits: Vec<PathBuf> = digits.iter().flat_map(|folder| mnist::files(folder)).collect();
+    let mut outputs = Outputs::new(paths.iter().chain(&in_digits));
     let [curve, examples, unfinished] =
         ["-loss.png", "-examples.png", ".unfinished"].map(|ending| flags.beside(ending));
     [&flags.output, &curve, &examples, &unfinished].into_iter().try_for_each(|path| outputs.reserve(path))?;
@@ -101,11 +98,12 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
         // Samples are drawn at random thousands of times, so many small files are read just once.
         None => vec![Box::new(read_all(&open_frames(&paths)?)?)],
     };
+    let start =
+        (convolutional && !flags.from_scratch).then(|| Prior::built_in("photo", &context.device)).transpose()?;
     let data = if convolutional {
-        let start = (!flags.from_scratch).then(|| Prior::built_in("photo", &context.device)).transpose()?;
         Data::Pictures(
             sources.iter().take(if digits.is_some() { 1 } else { usize::MAX }).map(AsRef::as_ref).collect(),
-            start,
+            start.as_ref(),
         )
     } else if digits.is_some() {
         Data::Digits(&*sources[0])

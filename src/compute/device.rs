@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
-    /// The fastest for the job
+    /// As `cpu`: no GPU has been measured to be faster
     Auto,
     /// burn-flex, the fastest CPU backend
     Cpu,
@@ -31,19 +31,10 @@ impl Backend {
             #[allow(deprecated, reason = "slower than flex, and kept as a second opinion")]
             Self::Ndarray => Ok(Device::new(burn_ndarray::NdArrayDevice::Cpu)),
             #[cfg(feature = "wgpu")]
-            Self::Wgpu => gpu().map(|(device, _)| device),
+            Self::Wgpu => gpu(),
             #[allow(unreachable_patterns, reason = "reachable when a backend is not built")]
             other => Err(Error::Backend(format!("this build has no {other:?} backend; use --backend cpu"))),
         }
-    }
-
-    /// A real GPU's device, never that of a software driver.
-    pub fn real_gpu() -> Option<Device> {
-        #[cfg(feature = "wgpu")]
-        if let Ok((device, burn_wgpu::wgpu::DeviceType::DiscreteGpu)) = gpu() {
-            return Some(device);
-        }
-        None
     }
 
     /// The backend that a device belongs to.
@@ -60,12 +51,10 @@ impl Backend {
 
 /// wgpu can be set up only once in a process.
 #[cfg(feature = "wgpu")]
-fn gpu() -> Result<(Device, burn_wgpu::wgpu::DeviceType)> {
+fn gpu() -> Result<Device> {
     use std::sync::LazyLock;
-    static GPU: LazyLock<std::result::Result<(Device, burn_wgpu::wgpu::DeviceType), String>> = LazyLock::new(|| {
-        let (device, setup) = Device::wgpu_options().init_with_setup().map_err(|cause| cause.to_string())?;
-        Ok((device, setup.adapter.get_info().device_type))
-    });
+    static GPU: LazyLock<std::result::Result<Device, String>> =
+        LazyLock::new(|| Device::wgpu_options().init().map_err(|cause: burn_wgpu::WgpuInitError| cause.to_string()));
     GPU.clone().map_err(|cause| {
         let cause = cause.lines().next().unwrap_or_default();
         Error::Backend(format!("wgpu found no graphics adapter ({cause}); install a driver or use --backend cpu"))

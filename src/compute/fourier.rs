@@ -163,7 +163,7 @@ impl Fourier {
                 #[inline(always)]
                 || extend_filtered(&mut output, complex(&input), &re, &im),
             );
-            tensor(bytemuck::cast_slice(&output).to_vec(), spectra.pairs.dims(), &self.device)
+            tensor(bytemuck::cast_vec(output), spectra.pairs.dims(), &self.device)
         };
         Spectra { pairs, count: spectra.count }
     }

@@ -10,6 +10,7 @@ const WEAKEST: f32 = 1e-5;
 
 /// A linear map from samples `[count, n]` to measurements `[count, m]`.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one for each batch")]
 pub enum Operator {
     /// Denoising: every value is seen.
     Identity,

@@ -32,7 +32,7 @@ impl Array {
     /// Arrays of one shape, along a new first axis.
     pub fn stack(parts: &[Self]) -> Self {
         let shape = [&[parts.len()], &parts[0].shape[..]].concat();
-        Self::new(&shape, parts.iter().flat_map(|part| &part.values).copied().collect())
+        Self::new(&shape, parts.iter().map(|part| &part.values[..]).collect::<Vec<_>>().concat())
     }
 
     /// The value at these coordinates.
@@ -178,8 +178,9 @@ impl Array {
     #[must_use]
     pub fn mean_part(&self) -> Self {
         let mut mean = Self::zeros(&self.shape[1..]);
+        let weight = 1.0 / self.shape[0] as f32;
         for part in self.values.chunks_exact(mean.values.len()) {
-            mean.values.iter_mut().zip(part).for_each(|(sum, value)| *sum += value / self.shape[0] as f32);
+            mean.values.iter_mut().zip(part).for_each(|(sum, value)| *sum += value * weight);
         }
         mean
     }
@@ -196,8 +197,9 @@ impl Array {
             }
             for i in 0..length {
                 let (from, to) = (i.saturating_sub(radius), length.min(i + radius + 1));
+                let weight = 1.0 / (to - from) as f64;
                 let ends = sums[to * stride..][..stride].iter().zip(&sums[from * stride..]);
-                values.extend(ends.map(|(last, first)| (last - first) as f32 / (to - from) as f32));
+                values.extend(ends.map(|(last, first)| ((last - first) * weight) as f32));
             }
         }
         Self::new(&self.shape, values)
@@ -217,9 +219,13 @@ impl Array {
         let shape: Vec<usize> = offsets.iter().map(Vec::len).collect();
         let mut values = Vec::with_capacity(shape.iter().product());
         let last = offsets.len() - 1;
+        let unbroken = offsets[last].windows(2).all(|pair| pair[1] == pair[0] + 1);
         for_each_index(&shape[..last], |at| {
             let row = &self.values[at.iter().zip(offsets).map(|(&i, offsets)| offsets[i]).sum::<usize>()..];
-            values.extend(offsets[last].iter().map(|&offset| row[offset]));
+            match offsets[last].first() {
+                Some(&first) if unbroken => values.extend_from_slice(&row[first..][..offsets[last].len()]),
+                _ => values.extend(offsets[last].iter().map(|&offset| row[offset])),
+            }
         });
         Self::new(&shape, values)
     }

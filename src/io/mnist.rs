@@ -36,6 +36,11 @@ pub fn find(folder: &Path) -> Option<PathBuf> {
     [folder.to_owned(), folder.join("mnist")].into_iter().find(|folder| locate(folder, FILES[0].0).is_some())
 }
 
+/// Those of MNIST's four files that the folder holds.
+pub fn files(folder: &Path) -> Vec<PathBuf> {
+    FILES.iter().filter_map(|(name, _)| locate(folder, name)).collect()
+}
+
 /// Reads the 8-bit training and test digits, `[count, 28, 28]`, from four files, gzipped or not.
 ///
 /// # Errors

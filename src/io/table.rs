@@ -30,76 +30,73 @@ pub fn open(path: &Path) -> Result<Box<dyn Source>> {
 
 fn parse(text: &str) -> Result<Loaded> {
     let rows = split(text)?;
-    let filled = |row: &StringRecord| row.len() - row.iter().rev().take_while(|cell| cell.is_empty()).count();
-    let width = rows.get(rows.len() / 2).map_or(0, filled);
-    let is_data = |row: &StringRecord| {
-        filled(row) == width && row.iter().take(width).skip(width.min(2) - 1).all(|cell| number(cell).is_some())
-    };
-    let mut first = rows
-        .iter()
-        .position(is_data)
-        .ok_or_else(|| Error::Data("it holds no rows of numbers; a table has one trace per column".into()))?;
-    // pandas names columns 0, 1, 2 and so on unless told otherwise.
-    let names: Vec<&str> = rows[first].iter().take(width).skip_while(|cell| cell.is_empty()).collect();
-    first += usize::from(
-        width > 1 && rows.len() > first + 1 && names.iter().enumerate().all(|(i, name)| *name == i.to_string()),
-    );
-    // The header is the topmost full row, as one of units may follow it.
-    let header = rows[..first]
-        .iter()
-        .rev()
-        .take_while(|row| filled(row) == width)
-        .take(if width == 1 { 1 } else { first })
-        .last();
-    let skipped = rows[..first].iter().find(|row| {
-        width > 1
-            && row.len() >= width
-            && 2 * row.iter().filter(|cell| cell.contains('.') && number(cell).is_some()).count() >= width
-    });
-    let (data, line) = (&rows[first..], |row: &StringRecord| row.position().map_or(0, csv::Position::line));
-    if let Some(row) = data.iter().find(|row| filled(row) != width).or(skipped) {
-        return Err(Error::Data(format!(
-            "line {} does not have the {width} numbers that the others have; fill or remove it",
-            line(row)
-        )));
-    }
+    let (header, data, width) = header_and_data(&rows)?;
     let name = |column: usize| header.map(|header| header[column].to_owned());
-    let cells = |column: usize| data.iter().map(move |row| &row[column]);
+    let cells = |column: usize| data.iter().map(move |row| row.get(column).unwrap_or_default());
+    let labels = |&column: &usize| {
+        width > 1 && is_index(name(column).as_deref(), column == 0, &cells(column).collect::<Vec<_>>())
+    };
+    let (indices, traces): (Vec<usize>, Vec<usize>) = (0..width).partition(labels);
 
-    let indices = (0..width - 1)
-        .take_while(|&column| is_index(name(column).as_deref(), column == 0, &cells(column).collect::<Vec<_>>()))
-        .count();
-    let marks = [',', '.'].map(|mark| data.iter().find(|row| row.iter().skip(indices).any(|cell| cell.contains(mark))));
-    if let [Some(row), Some(_)] = marks {
-        return Err(Error::Data(format!(
-            "line {} has a comma in a number, and points are used too; save it without thousands separators",
-            line(row)
-        )));
+    let marked = |mark: char| traces.iter().find_map(|&column| cells(column).position(|cell| cell.contains(mark)));
+    if let (Some(row), Some(_)) = (marked(','), marked('.')) {
+        return Err(at_line(
+            &data[row],
+            "a number has a comma, and points are used too; save it without thousands separators",
+        ));
     }
-    let mut values = Vec::with_capacity((width - indices) * data.len());
-    for (column, row) in (indices..width).flat_map(|column| data.iter().map(move |row| (column, row))) {
-        let value = number(&row[column]).filter(|value| value.is_finite());
-        let cell: String = row[column].chars().take(40).collect();
-        values.push(value.ok_or_else(|| {
-            Error::Data(format!(
-                "line {}, column {}: {cell:?} is not a finite number; fill it in",
-                line(row),
-                column + 1
-            ))
-        })? as f32);
-    }
+    let value = |column: usize, (cell, row): (&str, &StringRecord)| {
+        let shown: String = cell.chars().take(40).collect();
+        let complaint =
+            || at_line(row, &format!("{shown:?} in column {} is not a finite number; put one there", column + 1));
+        number(cell).filter(|value| value.is_finite()).map(|value| value as f32).ok_or_else(complaint)
+    };
+    let values = traces
+        .iter()
+        .flat_map(|&column| cells(column).zip(data).map(move |cell| value(column, cell)))
+        .collect::<Result<_>>()?;
     let plain = |cell: &str| if number(cell).is_some() { cell.replace(',', ".") } else { cell.to_owned() };
     let notes = Notes {
-        names: (indices..width).filter_map(name).collect(),
-        indices: (0..indices)
-            .map(|column| (name(column).unwrap_or_default(), cells(column).map(plain).collect()))
+        names: traces.iter().copied().filter_map(name).collect(),
+        indices: indices
+            .iter()
+            .map(|&column| (name(column).unwrap_or_default(), cells(column).map(plain).collect()))
             .collect(),
         ..Notes::default()
     };
-    Ok(Loaded {
-        layout: Layout { axes: Some("TX".into()), notes, ..Layout::new(&[width - indices, data.len()]) },
-        values,
-    })
+    Ok(Loaded { layout: Layout { axes: Some("TX".into()), notes, ..Layout::new(&[traces.len(), data.len()]) }, values })
+}
+
+/// The header if there is one, the rows of data, and their number of columns up to the last of numbers.
+fn header_and_data(rows: &[StringRecord]) -> Result<(Option<&StringRecord>, &[StringRecord], usize)> {
+    let numbers = |row: &StringRecord| row.iter().filter(|cell| number(cell).is_some()).count();
+    let reach = |row: &StringRecord| {
+        row.iter().collect::<Vec<_>>().iter().rposition(|cell| number(cell).is_some()).map_or(0, |last| last + 1)
+    };
+    let width = rows[rows.len() / 2..].iter().map(reach).max().unwrap_or(0);
+    require!(width > 0, "it holds no rows of numbers; a table has one trace per column");
+    // A title may hold a number or two, but a row of data is at least half numbers.
+    let usual = rows[rows.len() / 2..].iter().map(numbers).max().unwrap_or(0);
+    let is_data = |row: &StringRecord| row.len() >= width && 2 * numbers(row) >= usual;
+    let mut first = rows.iter().position(is_data).unwrap_or(0);
+    // Columns may be named by numbers: pandas counts them from 0, and others follow a column of times.
+    let mut names = rows[first].iter().take(width).skip_while(|cell| cell.is_empty()).enumerate();
+    let counts = names.all(|(i, name)| name == i.to_string());
+    let titled = number(&rows[first][0]).is_none() && number(&rows[rows.len() / 2][0]).is_some();
+    let is_time = titled
+        && is_index(Some(&rows[first][0]), true, &rows[first + 1..].iter().map(|row| &row[0]).collect::<Vec<_>>());
+    first += usize::from(width > 1 && rows.len() > first + 1 && (counts || is_time));
+    if let Some(row) = rows[first..].iter().find(|row| reach(row) > width) {
+        return Err(at_line(row, &format!("it has more than the {width} columns that the others have")));
+    }
+    // The header is the topmost full row, as one of units may follow it.
+    let full = |row: &&StringRecord| row.get(width - 1).is_some_and(|cell| !cell.is_empty());
+    let header = rows[..first].iter().rev().take_while(full).take(if width == 1 { 1 } else { first }).last();
+    Ok((header, &rows[first..], width))
+}
+
+fn at_line(row: &StringRecord, cause: &str) -> Error {
+    Error::Data(format!("line {}: {cause}", row.position().map_or(0, csv::Position::line)))
 }
 
 /// The rows that are not empty. The separator is the first of tab, semicolon, comma and space that
@@ -135,7 +132,7 @@ fn number(cell: &str) -> Option<f64> {
     cell.parse().or_else(|_| cell.replace(',', ".").replace('−', "-").parse()).ok()
 }
 
-/// Whether a leading column is times or row numbers: it is text, or rises and is either named so or
+/// Whether a column is times or row numbers: it is text, or rises and is either named so or
 /// comes first and rises in even steps.
 fn is_index(name: Option<&str>, first: bool, cells: &[&str]) -> bool {
     let numbers: Vec<f64> = cells.iter().filter_map(|cell| number(cell)).collect();
@@ -218,6 +215,8 @@ mod tests {
             "Time (s)\ta\tb\n(s)\tmV\tmV\n0.0\t1.5\t4\n0.1\t-2\t0.25\n0.5\t7\t1000\n",
             "0,1\n1.5,4,\n-2,0.25,\n7,1000,\n",
             "# a b\n  1.5   4\n -2 0.25\n 7 1000\n",
+            "a,time,note,b,more\n1.5,0,,4,x\n-2,1,odd,0.25\n7,5,,1000,y\n",
+            "time,400,410\n0,1.5,4\n1,-2,0.25\n2,7,1000\n",
             "when,a,b\n10:00,1.5,4\n10:01,-2,0.25\n10:02,7,1000\n",
         ] {
             let table = parse(text).unwrap();

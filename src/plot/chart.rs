@@ -99,10 +99,20 @@ impl Chart {
 
     pub(super) fn draw(&self, area: &Area) -> Drawn {
         let all: Vec<(f64, f64)> = self.series.iter().flat_map(|series| self.points(series)).collect();
-        let mut axes = frame(area, padded(all.iter().map(|point| point.0)), padded(all.iter().map(|point| point.1)))?;
-        let vertical = |&y: &f64| if self.logarithmic { short(10f64.powf(y)) } else { short(y) };
-        self.mesh(&mut axes, [7, 6], &|&x| short(x), &vertical)?;
-        // The legend goes in the emptier of the upper corners.
+        let (named, mut y) =
+            (self.series.iter().filter(|series| !series.label.is_empty()), padded(all.iter().map(|point| point.1)));
+        y.end += (y.end - y.start) * 0.06 * named.count().min(4) as f64;
+        let span = y.end - y.start;
+        let mut axes = frame(area, padded(all.iter().map(|point| point.0)), y)?;
+        let vertical = |&y: &f64| {
+            if self.logarithmic {
+                short(10f64.powf(y), 2)
+            } else {
+                short(if y.abs() < 1e-9 * span { 0.0 } else { y }, 4)
+            }
+        };
+        self.mesh(&mut axes, [7, 6], &|&x| short(x, 5), &vertical)?;
+        // The legend goes in the room left above the emptier side.
         let (x, y) = (axes.x_range(), axes.y_range());
         let high = all.iter().filter(|point| point.1 > 0.35 * y.start + 0.65 * y.end);
         let leaning: f64 = high.map(|point| point.0 - x.start.midpoint(x.end)).sum();
@@ -138,11 +148,15 @@ impl Chart {
                 _ => axes.draw_series(LineSeries::new(points.filter(|_| style != Style::Dots), stroke))?,
             };
             if !series.label.is_empty() {
-                let gap = if style == Style::Dashed { 3 } else { 0 };
+                let (gap, end) = match style {
+                    Style::Dashed => (3, 9),
+                    Style::Dots => (0, 2),
+                    _ => (0, 9),
+                };
                 let dash = move |from: i32, to: i32| PathElement::new([(from, 0), (to, 0)], colour.stroke_width(2));
                 drawn
                     .label(&series.label)
-                    .legend(move |at| EmptyElement::at(at) + dash(0, 9 - gap) + dash(9 + gap, 18));
+                    .legend(move |at| EmptyElement::at(at) + dash(9 - end, 9 - gap) + dash(9 + gap, 9 + end));
             }
         }
         if self.series.iter().any(|series| !series.label.is_empty()) {
@@ -188,8 +202,8 @@ impl Map {
         let [columns, rows] = [0, 1].map(|axis| self.ticks[axis].len());
         let mut axes = frame(&main, edge(0, 0)..edge(0, columns), edge(1, 0)..edge(1, rows))?;
         let label = |axis: usize, at: f64| match self.ticks[axis].get(at.round() as usize) {
-            _ if !cells => short(at),
-            Some(&tick) if at.fract() == 0.0 => short(tick),
+            _ if !cells => short(at, 4),
+            Some(&tick) if at.fract() == 0.0 => short(tick, 4),
             _ => String::new(),
         };
         self.chart.mesh(&mut axes, if cells { [columns + 1, rows + 1] } else { [7, 7] }, &|&x| label(0, x), &|&y| {
@@ -209,7 +223,7 @@ impl Map {
         let mut mesh = scale.configure_mesh();
         mesh.disable_mesh()
             .y_labels(6)
-            .y_label_formatter(&|&y| short(y))
+            .y_label_formatter(&|&y| format!("{:<7}", short(y, 3)))
             .y_desc(&self.meaning)
             .label_style((FONT, 14))
             .draw()?;
@@ -240,9 +254,9 @@ fn padded(values: impl Iterator<Item = f64>) -> Range<f64> {
     low - margin..high + margin
 }
 
-/// A number in at most four significant digits.
-fn short(value: f64) -> String {
-    let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
+/// A number in at most this many significant digits.
+fn short(value: f64, digits: usize) -> String {
+    let rounded: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
     match rounded.abs() {
         ..1e-300 => "0".into(),
         0.001..1e5 => format!("{}", (rounded * 1e4).round() / 1e4),

@@ -27,7 +27,7 @@ pub enum Data<'a> {
     /// Samples of one shape along the first axis, in any units, for a generator.
     Samples(&'a dyn Source),
     /// Pictures of any sizes, for a refiner; and a prior with a refiner to start from, if any.
-    Pictures(Vec<&'a dyn Source>, Option<Prior>),
+    Pictures(Vec<&'a dyn Source>, Option<&'a Prior>),
 }
 
 /// What to train. Whatever is `None` comes from the data.
@@ -102,7 +102,7 @@ pub fn train(
             (Some(generator), refiner)
         }
         Data::Pictures(sources, start) => {
-            let (photos, start) = (Photos::new(sources)?, start.clone().and_then(|prior| prior.refiner));
+            let (photos, start) = (Photos::new(sources)?, start.and_then(|prior| prior.refiner.clone()));
             course.snapshot =
                 Snapshot::resume(earlier, run([photos.signature(), vec![f32::from(start.is_some())]].concat()));
             (None, Some(course.refiner(Refining { subject: Subject::Photos(photos, start), settings })?))

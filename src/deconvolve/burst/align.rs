@@ -109,16 +109,14 @@ fn further_rotation(shots: &Shots, poses: [Pose; 2], kernels: [&Array; 2]) -> (f
     };
     let blocks: Vec<_> = (0..16).map(block).collect();
     // The median over pairs of distant blocks ignores the flat ones, and whatever moved.
-    let angle = |(a, b): (&([f32; 2], [f32; 2]), &([f32; 2], [f32; 2]))| {
+    let angle = |(i, j): (usize, usize)| {
+        let (a, b) = (blocks[i], blocks[j]);
         let (arm, moved) = ([0, 1].map(|axis| a.0[axis] - b.0[axis]), [0, 1].map(|axis| a.1[axis] - b.1[axis]));
         let length = arm[0].hypot(arm[1]);
         (length > half[0].min(half[1]) as f32 / 4.0)
             .then(|| (arm[0] * moved[0] + arm[1] * moved[1]) / (length * length))
     };
-    let angles: Vec<f32> = (0..16)
-        .flat_map(|i| (0..i).map(move |j| (i, j)))
-        .filter_map(|(i, j)| angle((&blocks[i], &blocks[j])))
-        .collect();
+    let angles: Vec<f32> = (0..16).flat_map(|i| (0..i).map(move |j| (i, j))).filter_map(angle).collect();
     let median = stats::median(angles.iter().copied());
     (median, stats::median(angles.iter().map(|angle| (angle - median).abs())))
 }

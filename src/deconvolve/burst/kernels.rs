@@ -31,6 +31,10 @@ const SPARING: f32 = 1.2;
 /// Without that, two or three frames fall into dotty kernels.
 const EARLY_DOUBT: f32 = 7.0;
 
+/// Compression leaves little noise in the finest detail, so at least this share of the last residual
+/// is taken for noise.
+const SMOOTHED_NOISE: f32 = 0.6;
+
 /// How a frame is exposed: its values are gain · light + offset.
 #[derive(Clone, Copy)]
 pub struct Exposure {
@@ -92,7 +96,7 @@ pub fn estimate(
     let window = rows(Array::stack(&[trust.mean_part().map(|trust| trust.powf(0.4))]), device);
     let parts: Vec<Part> = (grid.parts(count).into_iter())
         .map(|part| Part {
-            observed: Observed::new([&frames, &windows.seen, &clipped].map(|all| all.slice(&part)), device),
+            observed: Observed::new(frames.slice(&part), rows(windows.seen.slice(&part), device), clipped.slice(&part)),
             trust: rows(trust.slice(&part), device),
             frames: part,
         })
@@ -136,7 +140,7 @@ pub fn estimate(
                 trust,
                 sharpest,
                 unit,
-                noise: noise * unit,
+                noise: noise.max(SMOOTHED_NOISE * loss) * unit,
                 losses,
             };
         }

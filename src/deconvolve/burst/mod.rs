@@ -30,8 +30,8 @@ use crate::frames::{Array, Stack, describe};
 /// The kernels come from a window of this side, or of a sixth of the frame's if that is more.
 const WINDOW: usize = 384;
 
-/// The most pixels along a tile's side, its overlap aside. It only bounds the memory.
-const TILE: usize = 512;
+/// The side of a tile's grid, with its overlap and margin. It only bounds the memory.
+const TILE: usize = 720;
 
 /// Rounds at full size, and the noise that the first pretends.
 const SCHEDULE: (usize, f32) = (20, 0.5);
@@ -107,7 +107,8 @@ impl Burst {
         solve: impl Fn(&Windows, &Grid) -> (Array, Array) + Sync,
     ) -> (Array, Vec<Region>) {
         let (Shots { channels, extent, scale, .. }, support) = (&self.shots, &self.estimate.kernels.shape[1..]);
-        let [rows, columns] = extent.map(|length| ranges(length, TILE.max(8 * support[0])));
+        let [rows, columns] =
+            extent.map(|length| ranges(length, TILE.saturating_sub(3 * support[0]).max(5 * support[0])));
         let tiles: Vec<[&Range<usize>; 2]> =
             rows.iter().flat_map(|rows| columns.iter().map(move |columns| [rows, columns])).collect();
         let tile = |tile: &[&Range<usize>; 2]| {

@@ -1,7 +1,7 @@
 //! The sharp picture for known kernels, a tile at a time.
 
+use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
-use burn::tensor::{Device, Tensor};
 
 use super::kernels::{Estimate, MOMENTUM};
 use super::shots::Windows;
@@ -11,8 +11,11 @@ use crate::deconvolve::grid::Grid;
 use crate::frames::{Array, OPPONENT_COLOURS, stats};
 
 /// Times that what is unseen is filled in from the picture so far. Ten gained under 0.1 dB; clipped
-/// highlights get twice as many.
+/// highlights get half as many again.
 const REFILLS: usize = 6;
+
+/// Pixels around a clipped one that a JPEG's halved colours and ringing spoil.
+const RIM: usize = 2;
 
 /// The total variation's weight over the noise's variance, and how far strong edges are spared.
 const WEIGHT: f32 = 1.7;
@@ -27,9 +30,9 @@ pub struct Observed {
 }
 
 impl Observed {
-    pub fn new([values, seen, clipped]: [Array; 3], device: &Device) -> Self {
-        let clipped = clipped.values.contains(&1.0).then(|| rows(clipped, device));
-        Self { values: rows(values, device), seen: rows(seen, device), clipped }
+    pub fn new(values: Array, seen: Tensor<2>, clipped: Array) -> Self {
+        let clipped = clipped.values.contains(&1.0).then(|| rows(clipped, &seen.device()));
+        Self { values: rows(values, &seen.device()), seen, clipped }
     }
 
     /// What the model leaves unexplained. A clipped pixel only says that the light was at least that.
@@ -60,20 +63,22 @@ pub fn restore(windows: &Windows, grid: &Grid, estimate: &Estimate) -> (Array, A
     let parts = grid.parts(count);
     let blurs: Vec<Spectra> = map_parts(device, &parts, |part| grid.kernels(&estimate.kernels.slice(part)));
     let power = blurs.iter().map(|blur| fourier.cross(blur, blur).re).reduce(|a, b| a + b).expect("there are frames");
-    let (mut start, mut observed, any_clipped) = (Vec::new(), Vec::new(), stats::mean(&windows.clipped.values) > 1e-4);
+    let (mut start, mut observed, any_clipped) = (Vec::new(), Vec::new(), stats::mean(&windows.clipped.values) > 1e-5);
+    // Streaks of clipped light are unseen, with their rims and in all colours, since cameras mix them.
+    // What is clipped in every frame is a lower bound.
+    let mut seen = windows.seen.clone();
+    if any_clipped {
+        let clipped = windows.clipped.mean_part().map(|share| f32::from(share > 0.0));
+        let usable =
+            softened(&clipped, RIM).zip(&clipped.mean_part(), |near, share| f32::from(near == 0.0 || share > 0.999));
+        seen = seen.zip(&usable, |seen, usable| seen * usable);
+    }
+    let seen: Vec<Tensor<2>> = parts.iter().map(|part| rows(seen.slice(part), device)).collect();
     for (light, clipped) in windows.light.parts().zip(windows.clipped.parts()) {
-        // Streaks of clipped light, with their rims, are unseen; what is clipped in all frames is a bound.
-        let seen = if any_clipped {
-            let usable =
-                softened(&clipped, 1).zip(&clipped.mean_part(), |near, share| f32::from(near == 0.0 || share > 0.999));
-            windows.seen.clone().zip(&usable, |seen, usable| seen * usable)
-        } else {
-            windows.seen.clone()
-        };
         let light = light.map(|value| (value - level) / unit);
         start.push(patched(&light, &windows.seen, estimate.sharpest));
-        let each = parts.iter().zip(&blurs).map(|(part, blur)| {
-            (start.len() - 1, blur, Observed::new([&light, &seen, &clipped].map(|all| all.slice(part)), device))
+        let each = parts.iter().zip(&blurs).zip(&seen).map(|((part, blur), seen)| {
+            (start.len() - 1, blur, Observed::new(light.slice(part), seen.clone(), clipped.slice(part)))
         });
         observed.extend(each);
     }
@@ -96,7 +101,7 @@ pub fn restore(windows: &Windows, grid: &Grid, estimate: &Estimate) -> (Array, A
     };
     let mut picture = to_planes.clone().matmul(rows(Array::stack(&start), device));
     let (mut ahead, mut sharpener) = (picture.clone(), Sharpener::new(grid, &picture));
-    let refills = if any_clipped { 2 * REFILLS } else { REFILLS };
+    let refills = if any_clipped { 3 * REFILLS / 2 } else { REFILLS };
     for refill in 0..refills {
         let residual = residuals(&ahead);
         let pulls = map_parts(device, &observed, |part| {

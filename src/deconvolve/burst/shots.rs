@@ -1,5 +1,7 @@
 //! The photographs in memory, and windows of them that show the same part of the scene.
 
+use std::sync::LazyLock;
+
 use crate::Context;
 use crate::compute::{map_parts, stream};
 use crate::deconvolve::grid::Grid;
@@ -79,7 +81,8 @@ impl Shots {
             scale: white.unwrap_or(high.max(-low).max(f32::MIN_POSITIVE)),
             has_white: white.is_some(),
             ceiling: if at_top * 10_000 > stack.count() * stack.channels() * stack.size() {
-                high
+                // Compression scatters clipped values a little below the top.
+                high - 0.03 * (high - low)
             } else {
                 f32::INFINITY
             },
@@ -148,21 +151,28 @@ impl Shots {
         let in_view = Array::from_fn(shape, |at| f32::from(at[0] < grid.extent[0] && at[1] < grid.extent[1]));
         let each = map_parts(grid.device(), poses, |&pose| {
             let (values, inside) = self.cut(pose, [&points[0], &points[1]]);
-            let clipped = shrunk(&values.clone().map(|value| f32::from(value >= self.ceiling)), by).map(f32::ceil);
+            let reduced = |array: Array| if by == 1 { array } else { shrunk(&array, by) };
+            let clipped = reduced(values.clone().map(|value| f32::from(value >= self.ceiling)))
+                .map(|share| f32::from(share > 0.0));
             let light = if srgb {
                 values.map(|value| to_light(value / self.scale))
             } else {
                 values.map(|value| value / self.scale)
             };
             [
-                shrunk(&light, by),
-                shrunk(&inside, by).zip(&in_view, |inside, in_view| f32::from(inside > 0.99) * in_view),
+                reduced(light),
+                reduced(inside).zip(&in_view, |inside, in_view| f32::from(inside > 0.99) * in_view),
                 clipped,
             ]
         });
-        let [light, seen, clipped] =
-            [0, 1, 2].map(|part| Array::stack(&each.iter().map(|all| all[part].clone()).collect::<Vec<_>>()));
-        Windows { light: light.moved(1, 0), seen, clipped: clipped.moved(1, 0) }
+        let joined = |part: usize, channels: usize| {
+            let size = grid.fourier.size();
+            let planes = (0..channels)
+                .flat_map(|channel| each.iter().map(move |all| &all[part].values[channel * size..][..size]));
+            Array::new(&[channels, poses.len(), shape[0], shape[1]], planes.collect::<Vec<_>>().concat())
+        };
+        let seen = joined(1, 1).reshaped(&[poses.len(), shape[0], shape[1]]);
+        Windows { light: joined(0, self.channels), seen, clipped: joined(2, self.channels) }
     }
 }
 
@@ -188,7 +198,16 @@ pub fn shrunk(array: &Array, by: usize) -> Array {
 }
 
 pub fn to_light(stored: f32) -> f32 {
-    if stored > 0.04045 { ((stored + 0.055) / 1.055).powf(2.4) } else { stored / 12.92 }
+    // A table, interpolated, is several times quicker than the power, and right to a millionth.
+    static TABLE: LazyLock<Vec<f32>> = LazyLock::new(|| (0..=1280).map(|i| exact(i as f32 / 1024.0)).collect());
+    fn exact(stored: f32) -> f32 {
+        if stored > 0.04045 { ((stored + 0.055) / 1.055).powf(2.4) } else { stored / 12.92 }
+    }
+    let (place, index) = (stored * 1024.0, (stored * 1024.0) as usize);
+    match TABLE.get(index..index.saturating_add(2)) {
+        Some(&[low, high]) => low + (high - low) * (place - index as f32),
+        _ => exact(stored),
+    }
 }
 
 pub fn to_srgb(light: f32) -> f32 {
