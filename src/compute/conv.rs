@@ -1,18 +1,11 @@
 //! The 3×3 convolution of a network, with channels last, as a differentiable operation.
 
 use burn::tensor::Tensor;
-use pulp::Simd;
-use rayon::prelude::*;
 
 use super::custom::attach;
 use super::host::lend;
+use super::winograd::{CHANNEL_STEP, correlate};
 use super::{on_cpu, tensor};
-
-/// The CPU kernel takes layers whose outputs are a multiple of this many channels.
-pub const CHANNEL_STEP: usize = 16;
-
-/// Pixels computed together: with two vectors of channels each, they fill AVX2's 16 registers.
-const PIXELS: usize = 6;
 
 /// Correlates pictures, taken as zero beyond their edges, with 3×3 filters.
 ///
@@ -37,8 +30,10 @@ pub fn conv3x3(pictures: Tensor<4>, weights: Tensor<2>) -> Tensor<4> {
 }
 
 fn forward(pictures: Tensor<4>, weights: Tensor<2>) -> Tensor<4> {
-    if on_cpu(&pictures.device()) && weights.dims()[1].is_multiple_of(CHANNEL_STEP) {
-        direct(&pictures, &weights)
+    let ([count, height, width, inputs], outputs) = (pictures.dims(), weights.dims()[1]);
+    if on_cpu(&pictures.device()) && inputs.is_multiple_of(CHANNEL_STEP) && outputs.is_multiple_of(CHANNEL_STEP) {
+        let result = correlate(&lend(&pictures), pictures.dims(), &lend(&weights));
+        tensor(result, [count, height, width, outputs], &pictures.device())
     } else {
         plain(pictures, weights)
     }
@@ -57,88 +52,6 @@ fn patches(pictures: Tensor<4>) -> Tensor<3> {
     windows.swap_dims(3, 4).reshape([count, height * width, 9 * channels])
 }
 
-fn direct(pictures: &Tensor<4>, weights: &Tensor<2>) -> Tensor<4> {
-    let ([count, height, width, inputs], outputs) = (pictures.dims(), weights.dims()[1]);
-    let (source, weights, line) = (lend(pictures), lend(weights), width * inputs);
-    let padded_line = (width.next_multiple_of(PIXELS) + 2) * inputs;
-    let mut result = vec![0.0; count * height * width * outputs];
-    let rows = result.par_chunks_mut(width * outputs).enumerate().with_min_len(1 + 1024 / width);
-    rows.for_each_init(
-        || vec![0.0; 3 * padded_line],
-        |lines, (row, output)| {
-            for (dy, padded) in lines.chunks_exact_mut(padded_line).enumerate() {
-                if (1..=height).contains(&(row % height + dy)) {
-                    padded[inputs..][..line].copy_from_slice(&source[(row + dy - 1) * line..][..line]);
-                } else {
-                    padded.fill(0.0);
-                }
-            }
-            pulp::Arch::new().dispatch(Row { lines, weights: &weights, output, inputs, outputs });
-        },
-    );
-    tensor(result, [count, height, width, outputs], &pictures.device())
-}
-
-/// One row of output, from the three padded input rows around it.
-struct Row<'a> {
-    lines: &'a [f32],
-    weights: &'a [f32],
-    output: &'a mut [f32],
-    inputs: usize,
-    outputs: usize,
-}
-
-impl pulp::WithSimd for Row<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(mut self, simd: S) {
-        let lanes = size_of::<S::f32s>() / size_of::<f32>();
-        let paired = self.outputs / (2 * lanes) * 2 * lanes;
-        for channel in (0..paired).step_by(2 * lanes) {
-            self.channels::<S, 2>(simd, channel, lanes);
-        }
-        if paired < self.outputs {
-            self.channels::<S, 1>(simd, paired, lanes);
-        }
-    }
-}
-
-impl Row<'_> {
-    /// Computes `V` vectors of channels, from `channel` on, for every pixel.
-    #[inline(always)]
-    fn channels<S: Simd, const V: usize>(&mut self, simd: S, channel: usize, lanes: usize) {
-        let (span, line) = (3 * self.inputs, self.lines.len() / 3);
-        let filters: Vec<[S::f32s; V]> = (self.weights.chunks_exact(self.outputs))
-            .map(|tap| {
-                std::array::from_fn(|v| {
-                    bytemuck::pod_read_unaligned(bytemuck::cast_slice(&tap[channel + v * lanes..][..lanes]))
-                })
-            })
-            .collect();
-        for (group, pixels) in self.output.chunks_mut(PIXELS * self.outputs).enumerate() {
-            let mut sums = [[simd.splat_f32s(0.0); V]; PIXELS];
-            for dy in 0..3 {
-                let filters = &filters[dy * span..][..span];
-                let inputs: [&[f32]; PIXELS] = std::array::from_fn(|pixel| {
-                    &self.lines[dy * line + (group * PIXELS + pixel) * self.inputs..][..span]
-                });
-                for tap in 0..span {
-                    for pixel in 0..PIXELS {
-                        let value = simd.splat_f32s(inputs[pixel][tap]);
-                        for v in 0..V {
-                            sums[pixel][v] = simd.mul_add_e_f32s(value, filters[tap][v], sums[pixel][v]);
-                        }
-                    }
-                }
-            }
-            for (pixel, sums) in pixels.chunks_exact_mut(self.outputs).zip(sums) {
-                pixel[channel..][..V * lanes].copy_from_slice(bytemuck::cast_slice(&sums));
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use burn::tensor::module::conv2d;
@@ -151,7 +64,7 @@ mod tests {
     #[test]
     fn it_matches_burn_s_convolution_and_finite_differences() {
         for device in devices() {
-            for (shape, outputs) in [([2, 5, 7, 3], 48), ([1, 1, 2, 16], 16), ([2, 4, 3, 16], 4)] {
+            for (shape, outputs) in [([2, 21, 23, 16], 48), ([1, 1, 2, 16], 16), ([2, 4, 3, 3], 4)] {
                 let pictures = tensor(noise(&shape, 1).values, shape, &device);
                 let weights = tensor(noise(&[9 * shape[3], outputs], 2).values, [9 * shape[3], outputs], &device);
                 let filters = weights.clone().reshape([3, 3, shape[3], outputs]).permute([3, 2, 0, 1]);

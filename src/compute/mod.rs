@@ -15,10 +15,11 @@ mod host;
 pub(crate) mod linalg;
 mod penalty;
 mod spectrum;
+mod winograd;
 
 pub(crate) use adam::Adam;
 pub(crate) use chunks::{frame_parts, lanes, map_parts, ranges, stream};
-pub(crate) use conv::{CHANNEL_STEP, conv3x3};
+pub(crate) use conv::conv3x3;
 pub(crate) use custom::{value_and_gradient, value_and_gradients};
 pub use device::Backend;
 pub(crate) use device::on_cpu;
@@ -26,6 +27,7 @@ pub(crate) use fourier::{Fourier, fast_length};
 pub(crate) use host::{indices, rows, scalar, tensor, values, vector};
 pub use penalty::Penalty;
 pub(crate) use spectrum::{Spectra, Spectrum};
+pub(crate) use winograd::CHANNEL_STEP;
 
 #[cfg(test)]
 pub(crate) mod testing;
