@@ -13,10 +13,10 @@ use crate::frames::{Array, Depth, stats};
 use crate::prior::{Generator, Refiner};
 
 /// A sample is unexplained if the generator misses it by this many times its usual error, beyond
-/// the noise. Fewer than one test digit in a thousand is.
+/// the noise.
 const STRANGE_SAMPLE: f32 = 5.0;
 
-/// The same for the median sample of a batch: 0.7 for test digits, over 2 for digits on their side.
+/// The same for the median sample of a batch, which varies far less.
 const STRANGE_BATCH: f32 = 1.8;
 
 /// Reads some samples' measurements `[count, m]`, in the data's units, with their operator.

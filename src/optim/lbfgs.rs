@@ -6,7 +6,7 @@ use burn::tensor::{Int, Tensor};
 
 use crate::compute::{indices, value_and_gradient, values};
 
-/// Steps remembered. More gave no fewer iterations on the digit generators.
+/// Steps remembered. A digit takes not many more.
 const MEMORY: usize = 8;
 
 /// How a rejected step shrinks.

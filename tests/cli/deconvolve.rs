@@ -47,6 +47,24 @@ fn a_picture_is_found_from_too_few_frames_for_a_single_frame_to_start_from() {
 }
 
 #[test]
+fn a_filter_that_nearly_vanishes_at_some_frequencies_is_recovered() {
+    let desk = Desk::new();
+    // Two taps that nearly cancel at every 32nd frequency, and a random filter after them.
+    let notches = Array::from_fn(&[1, 256], |at| f32::from(at[1] == 0) + 0.9999 * f32::from(at[1] == 8));
+    let filter =
+        Recording::circular(notches, simulate::random_filter(&[256], 4.0, &mut random(0)).reshaped(&[1, 256])).frames;
+    desk.save("truth.npy", &filter.part(0));
+    for (noise, least) in [(0.0, 100.0), (0.003, 60.0)] {
+        desk.save(
+            "frames.npy",
+            &simulate::periodic(filter.clone(), 200, 0.1, &mut random(1)).noisy(noise, &mut random(2)).frames,
+        );
+        let psnr = number(&desk.ok("deconvolve frames.npy --truth truth.npy")["truth"]["psnr"]);
+        assert!(psnr > least, "{psnr} dB at noise {noise}");
+    }
+}
+
+#[test]
 fn fixed_steps_all_run() {
     let desk = Desk::new();
     desk.ok("simulate periodic --shape 16 -o made");

@@ -18,10 +18,14 @@ const NO_GAIN: f32 = 2.0;
 /// leaves an echo of every spike gives sparse inputs too.
 const LARGEST_ECHO: f32 = 0.1;
 
+/// Filling in from the spikes makes anything sparse, so it counts only while this share of the
+/// frequencies is measured.
+const MEASURED: f32 = 0.6;
+
 /// Judges the model on the first `chunks` chunks.
 pub fn judge(data: &Whitened, model: &Model, chunks: usize) -> Result<Judgement> {
     let (fourier, count) = (&data.fourier, data.chunks[chunks - 1].end);
-    let unfiltered = |_, frames: &Spectra| Ok(values(model.unfiltered(data, frames)));
+    let unfiltered = |_, frames: &Spectra| Ok(values(model.unfiltered(data, frames, MEASURED)));
     let mut inputs = data.sum(chunks, unfiltered, |a, b| [a, b].concat())?;
     let some = |inputs: &[f32]| inputs.iter().copied().step_by(inputs.len() >> 17 | 1).collect::<Vec<_>>();
     let baseline = stats::median(some(&inputs));

@@ -25,9 +25,9 @@ const MOST_ROUNDS: usize = 40;
 #[derive(Clone)]
 pub struct Model {
     pub filter: Spectrum,
-    /// The variance of what the filter leaves unexplained, before whitening.
+    /// The variance of the frames' noise, before whitening.
     noise: f32,
-    /// Whether that is real noise, and not the filter's own error.
+    /// Whether there is any to speak of.
     pub noisy: bool,
     /// Whether what is small in the inputs is zeroed.
     pub sparse: bool,
@@ -101,33 +101,41 @@ impl Model {
         }
     }
 
-    /// Wiener's filter, for inputs that are still uncertain by this `variance`.
-    fn wiener(&self, data: &Whitened, variance: f32) -> Spectrum {
+    /// Wiener's filter for inputs that are still uncertain by this `variance`, and the share of the
+    /// frequencies that it passes.
+    fn wiener(&self, data: &Whitened, variance: f32) -> (Spectrum, Tensor<1>) {
         let inverse = self.filter.inverse(data.gains.clone().square() * (self.noise / variance.max(1e-20)));
+        let passed = (&inverse * &self.filter).re.mean();
         // Scaled towards keeping a spike's height, but never so far that a correction overshoots.
-        inverse.scaled((&inverse * &self.filter).re.mean().clamp_min(0.67).recip())
+        (inverse.scaled(passed.clone().clamp_min(0.67).recip()), passed)
     }
 
-    /// The frames through the inverse filter.
-    pub fn unfiltered(&self, data: &Whitened, frames: &Spectra) -> Tensor<2> {
-        data.fourier.frames(frames, Some(&self.wiener(data, data.theta)))
+    /// The frames through the inverse filter. Once most of each input is known, the frequencies that
+    /// the filter nearly lacks are better filled in from it than divided out of the noise. That is done
+    /// as long as a share of at least `measured` of them still comes from the frames.
+    pub fn unfiltered(&self, data: &Whitened, frames: &Spectra, measured: f32) -> Tensor<2> {
+        let fourier = &data.fourier;
+        let mut rough = fourier.frames(frames, Some(&self.wiener(data, data.theta).0));
+        for _ in 0..if self.noisy { FILLS } else { 0 } {
+            let inputs = threshold(rough.clone(), self.baseline);
+            let (wiener, passed) = self.wiener(data, DOUBT * inputs.share * inputs.level.powi(2));
+            if scalar(passed) < measured {
+                break;
+            }
+            let known = inputs.spikes + inputs.baseline;
+            let missing = frames.clone() - fourier.filtered(&fourier.spectra(known.clone()), &self.filter);
+            rough = known + fourier.frames(&missing, Some(&wiener));
+        }
+        rough
     }
 
     pub fn inputs(&self, data: &Whitened, frames: &Spectra) -> Inputs {
-        let (fourier, rough) = (&data.fourier, self.unfiltered(data, frames));
-        if !self.sparse {
-            return Inputs { spikes: rough, baseline: 0.0, level: 0.0, share: 1.0 };
+        let rough = self.unfiltered(data, frames, 0.0);
+        if self.sparse {
+            threshold(rough, self.baseline)
+        } else {
+            Inputs { spikes: rough, baseline: 0.0, level: 0.0, share: 1.0 }
         }
-        // Once most of each input is known, the frequencies that the filter nearly lacks are better
-        // filled in from it than divided out of the noise.
-        (0..if self.noisy { FILLS } else { 0 }).fold(threshold(rough, self.baseline), |inputs, _| {
-            let known = inputs.spikes + inputs.baseline;
-            let missing = frames.clone() - fourier.filtered(&fourier.spectra(known.clone()), &self.filter);
-            threshold(
-                known + fourier.frames(&missing, Some(&self.wiener(data, DOUBT * inputs.share * inputs.level.powi(2)))),
-                self.baseline,
-            )
-        })
     }
 
     /// Refits the filter to the first `chunks` chunks until the inputs grow no cleaner.
@@ -155,11 +163,12 @@ impl Model {
             ));
             let settled = level > 0.85 * last_level;
             self.filter = self.filter + step;
-            self.noise = noise.max(0.0);
             if settled && (self.noisy || level < CLEAN * data.theta.sqrt()) {
                 break;
             }
+            // Until the level settles, the residual is the filter's own error and not noise.
             self.noisy |= settled;
+            self.noise = if self.noisy { noise.max(0.0) } else { 0.0 };
             last_level = if settled { f32::INFINITY } else { level };
         }
         Ok(self)
