@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
-    /// As `cpu`: no GPU has been measured to be faster
+    /// As `cpu`, which was faster than a GPU on nearly every job measured
     Auto,
     /// burn-flex, the fastest CPU backend
     Cpu,

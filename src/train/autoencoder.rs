@@ -91,7 +91,13 @@ impl Lesson for Autoencoder<'_> {
         let batch = self.settings.batch.filter(|_| !self.settings.refine).unwrap_or(128);
         // A small set is gone through several times in an epoch. Digits need this many steps.
         let steps = (self.set.training.len() / batch).max(250);
-        Schedule { epochs: self.settings.epochs.unwrap_or(2300_usize.div_ceil(steps)), steps, batch, rate: 8e-3 }
+        Schedule {
+            epochs: self.settings.epochs.unwrap_or(2300_usize.div_ceil(steps)),
+            steps,
+            batch,
+            share: 64,
+            rate: 8e-3,
+        }
     }
 
     fn optimiser(&self) -> ModuleOptimizer {

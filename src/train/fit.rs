@@ -28,6 +28,8 @@ pub struct Schedule {
     pub steps: usize,
     /// Examples in each step.
     pub batch: usize,
+    /// The fewest examples that are worth a thread's own copy of the gradient.
+    pub share: usize,
     /// The highest learning rate.
     pub rate: f64,
 }
@@ -62,7 +64,7 @@ pub fn fit(
     let mut student = Student { weights: weights.collect() };
     context.progress.begin(lesson.name(), schedule.epochs * schedule.steps);
     context.progress.advance(stage.curve.len() * schedule.steps);
-    let shares = ranges(schedule.batch, schedule.batch.div_ceil(lanes(device)));
+    let shares = ranges(schedule.batch, schedule.batch.div_ceil(lanes(device)).max(schedule.share));
     for epoch in stage.curve.len()..schedule.epochs {
         let examples = lesson.examples(context.inner(epoch + 1));
         let cycle = Cycle { schedule, step: epoch * schedule.steps };

@@ -114,6 +114,7 @@ impl Lesson for Refining<'_> {
             epochs: self.settings.epochs.unwrap_or(epochs),
             steps,
             batch: self.settings.batch.unwrap_or(batch),
+            share: 1,
             rate,
         }
     }

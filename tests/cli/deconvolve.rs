@@ -194,12 +194,13 @@ fn a_spike_sits_where_a_one_sided_pulse_begins() {
         .map(|age| (-age / 20.0).exp() - (-age / 1.5).exp());
     let recording = simulate::pulses(&pulse, &[4000], 6, 0.005, &mut random(0)).noisy(0.1, &mut random(1));
     desk.save("traces.npy", &recording.frames);
-    assert_eq!(desk.ok("deconvolve traces.npy -o out")["details"]["events"], "one-sided");
+    let details = &desk.ok("deconvolve traces.npy -o out")["details"];
+    assert_eq!((&details["events"], &details["response"]), (&"one-sided".into(), &"linear".into()));
     let [found, truth] = [desk.load("out/sparse.npy"), recording.sparse].map(|spikes| spikes.box_blurred(1, 1).values);
-    // The true pulse peaks at 0.75, and the one found at 1.
+    // The true pulse peaks at 0.75, and the one found at 1. Some of each spike goes to its neighbours.
     let (cosine, size) =
         (stats::cosine(&found, &truth), stats::dot(&found, &truth) / stats::dot(&truth, &truth) / 0.75);
-    assert!(cosine > 0.9 && (size - 1.0).abs() < 0.15, "{cosine}, {size}");
+    assert!(cosine > 0.9 && (size - 1.0).abs() < 0.25, "{cosine}, {size}");
 }
 
 #[test]

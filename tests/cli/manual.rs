@@ -47,12 +47,9 @@ fn every_command_in_the_manual_runs() {
         .filter(|path| path.extension().is_some_and(|end| end == "md"));
     let mut ran = 0;
     for page in pages.chain([repository().join("README.md")]) {
-        for line in std::fs::read_to_string(&page).unwrap().lines() {
-            let Some(command) = line
-                .strip_prefix("unsmear ")
-                .or(line.strip_prefix("cargo run --release -- "))
-                .filter(|_| !line.ends_with(['.', ',']))
-            else {
+        let text = std::fs::read_to_string(&page).unwrap();
+        for line in text.split("```sh").skip(1).flat_map(|block| block.split("```").next().unwrap().lines()) {
+            let Some(command) = line.strip_prefix("unsmear ").or(line.strip_prefix("cargo run --release -- ")) else {
                 continue;
             };
             let command = command.split(['#', '>']).next().unwrap();
