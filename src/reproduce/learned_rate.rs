@@ -10,13 +10,13 @@ use crate::frames::stats;
 use crate::plot::{Chart, Figure, Panel, Style};
 
 pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
-    let trials = effort.trials(100, 40);
+    let trials = effort.trials(200, 40);
     let variances: Vec<usize> = (0..=6).step_by(effort.pick(1, 3)).collect();
     let (mut chart, mut rows) = (Chart::new("", "σ²", "squared error of the image"), Vec::new());
     for k in [10, 20] {
         let (generator, clean) = digits(&format!("digits-{k}"), trials, context)?;
         let error = |&variance: &usize| {
-            let (noisy, iterations) = ((clean.clone(), variance as f32), effort.pick(600, 400));
+            let (noisy, iterations) = ((clean.clone(), variance as f32), effort.pick(500, 400));
             let (latents, _) =
                 algorithm_1((&generator, Operator::Identity), noisy, iterations, &context.inner(variance));
             (variance as f64, f64::from(squared_distance(generator.generate(latents), clean.clone())), 1.0)

@@ -65,6 +65,17 @@ fn a_filter_that_nearly_vanishes_at_some_frequencies_is_recovered() {
 }
 
 #[test]
+fn a_faint_echo_does_not_stay_in_the_filter() {
+    let desk = Desk::new();
+    desk.save("truth.npy", &photograph(64).mean_part());
+    for seed in 0..12 {
+        desk.ok(&format!("simulate periodic --picture truth.npy --count 100 --seed {seed} -o made"));
+        let psnr = number(&desk.ok("deconvolve made/frames.npy --truth truth.npy")["truth"]["psnr"]);
+        assert!(psnr > 100.0, "{psnr} dB with seed {seed}");
+    }
+}
+
+#[test]
 fn fixed_steps_all_run() {
     let desk = Desk::new();
     desk.ok("simulate periodic --shape 16 -o made");

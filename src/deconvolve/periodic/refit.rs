@@ -19,6 +19,11 @@ const CLEAN: f32 = 1e-3;
 const FILLS: usize = 2;
 const DOUBT: f32 = 5.0;
 
+/// In the first rounds, spikes below this share of the inputs' size are dropped however clean they are.
+/// A faint echo of every spike is sparse too, and would otherwise stay in the filter for good.
+const COARSE: f32 = 0.2;
+const COARSE_ROUNDS: usize = 2;
+
 const MOST_ROUNDS: usize = 40;
 
 /// An estimate of the whitened filter R g.
@@ -34,6 +39,8 @@ pub struct Model {
     /// What the spikes stand on, which a constant background puts there. Until it has been fitted,
     /// it is the inputs' median.
     baseline: Option<f32>,
+    /// Refits so far.
+    rounds: usize,
 }
 
 /// Sums over frames, from which frames = filter ⊛ spikes + a constant is solved.
@@ -98,6 +105,7 @@ impl Model {
             noisy: false,
             sparse,
             baseline: None,
+            rounds: 0,
         }
     }
 
@@ -117,7 +125,7 @@ impl Model {
         let fourier = &data.fourier;
         let mut rough = fourier.frames(frames, Some(&self.wiener(data, data.theta).0));
         for _ in 0..if self.noisy { FILLS } else { 0 } {
-            let inputs = threshold(rough.clone(), self.baseline);
+            let inputs = self.threshold(rough.clone());
             let (wiener, passed) = self.wiener(data, DOUBT * inputs.share * inputs.level.powi(2));
             if scalar(passed) < measured {
                 break;
@@ -132,7 +140,7 @@ impl Model {
     pub fn inputs(&self, data: &Whitened, frames: &Spectra) -> Inputs {
         let rough = self.unfiltered(data, frames, 0.0);
         if self.sparse {
-            threshold(rough, self.baseline)
+            self.threshold(rough)
         } else {
             Inputs { spikes: rough, baseline: 0.0, level: 0.0, share: 1.0 }
         }
@@ -161,7 +169,9 @@ impl Model {
                 1.0 / (1.0 - share.min(0.5)),
                 fourier.device(),
             ));
-            let settled = level > 0.85 * last_level;
+            // A coarse round need not lower the level, but where it raises it, there is noise.
+            let settled = level > last_level * if self.rounds > COARSE_ROUNDS { 0.85 } else { 1.2 };
+            self.rounds += 1;
             self.filter = self.filter + step;
             if settled && (self.noisy || level < CLEAN * data.theta.sqrt()) {
                 break;
@@ -173,18 +183,21 @@ impl Model {
         }
         Ok(self)
     }
-}
 
-fn threshold(rough: Tensor<2>, baseline: Option<f32>) -> Inputs {
-    let sample = values(rough.clone().flatten::<1>(0, 1).narrow(0, 0, rough.shape().num_elements().min(1 << 14)));
-    let baseline = baseline.unwrap_or_else(|| stats::median(sample.iter().copied()));
-    let sizes: Vec<f32> = sample.iter().map(|value| (value - baseline).abs()).collect();
-    // The lowest third is all noise; from there, so is whatever lies within 2.5 times its level.
-    let clipped =
-        |level: f32| stats::rms(&sizes.iter().copied().filter(|&size| size <= 2.5 * level).collect::<Vec<_>>()) / 0.955;
-    let level = clipped(clipped(stats::quantile(sizes.iter().copied(), 0.33) / 0.43));
-    let cut = (THRESHOLD * level).clamp(CLEAN * stats::rms(&sizes), stats::rms(&sizes));
-    let share = sizes.iter().filter(|&&size| size > cut).count() as f32 / sizes.len() as f32;
-    let centred = rough - baseline;
-    Inputs { spikes: centred.clone().mask_fill(centred.abs().lower_equal_elem(cut), 0.0), baseline, level, share }
+    /// Zeroes what is small.
+    fn threshold(&self, rough: Tensor<2>) -> Inputs {
+        let sample = values(rough.clone().flatten::<1>(0, 1).narrow(0, 0, rough.shape().num_elements().min(1 << 14)));
+        let baseline = self.baseline.unwrap_or_else(|| stats::median(sample.iter().copied()));
+        let sizes: Vec<f32> = sample.iter().map(|value| (value - baseline).abs()).collect();
+        // The lowest third is all noise; from there, so is whatever lies within 2.5 times its level.
+        let clipped = |level: f32| {
+            stats::rms(&sizes.iter().copied().filter(|&size| size <= 2.5 * level).collect::<Vec<_>>()) / 0.955
+        };
+        let level = clipped(clipped(stats::quantile(sizes.iter().copied(), 0.33) / 0.43));
+        let least = if self.rounds < COARSE_ROUNDS { COARSE } else { CLEAN };
+        let cut = (THRESHOLD * level).clamp(least * stats::rms(&sizes), stats::rms(&sizes));
+        let share = sizes.iter().filter(|&&size| size > cut).count() as f32 / sizes.len() as f32;
+        let centred = rough - baseline;
+        Inputs { spikes: centred.clone().mask_fill(centred.abs().lower_equal_elem(cut), 0.0), baseline, level, share }
+    }
 }
