@@ -5,6 +5,8 @@ use std::sync::Arc;
 use burn::tensor::Device;
 use rand::SeedableRng;
 
+use crate::compute::on_cpu;
+
 /// The random number generator behind every draw. Its sequence is the same on all platforms.
 pub type Random = rand::rngs::Xoshiro256PlusPlus;
 
@@ -35,8 +37,11 @@ pub struct Context {
 }
 
 impl Context {
-    /// The default for [`memory`](Self::memory).
-    pub const MEMORY: usize = 1 << 29;
+    /// Seed 0, no observer, and a budget of 192 MB on the CPU or 1 GB on a GPU.
+    pub fn on(device: Device) -> Self {
+        let memory = if on_cpu(&device) { 192 << 20 } else { 1 << 30 };
+        Self { device, seed: 0, memory, progress: Arc::new(()) }
+    }
 
     /// The `stream`-th of this seed's independent generators. Drawing each part of a job from its
     /// own stream makes the result independent of the number of threads.
@@ -54,8 +59,8 @@ impl Context {
 }
 
 impl Default for Context {
-    /// The CPU, seed 0 and no observer.
+    /// [`Context::on`] the CPU.
     fn default() -> Self {
-        Self { device: Device::flex(), seed: 0, memory: Self::MEMORY, progress: Arc::new(()) }
+        Self::on(Device::flex())
     }
 }

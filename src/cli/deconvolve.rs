@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use serde_json::json;
-use unsmear::deconvolve::{Kind, Method, Mgd, Settings, Solution, Start, Verdict, deconvolve};
+use unsmear::deconvolve::{Alignment, Kind, Method, Mgd, Settings, Solution, Start, Verdict, deconvolve};
 use unsmear::frames::{Array, Depth, Layout, Sink, Source, Stack, describe, stats};
 use unsmear::io::{Format, Input, Staged, files, open_frames, photograph};
 use unsmear::{Context, Error, Result, simulate};
@@ -130,12 +130,10 @@ fn signal(path: &Path) -> Result<Array> {
 }
 
 /// A burst's reference frame, and those that were left out, counted from 0 as in `--frames`.
-fn burst_notes(solution: &Solution, first: usize) -> Option<String> {
-    let reference = first + solution.details["reference"].as_u64()? as usize;
-    let frames = (first..).zip(solution.details["frames"].as_array()?);
-    let left_out: Vec<usize> = frames.filter(|(_, frame)| frame["left_out"] == true).map(|(index, _)| index).collect();
+fn burst_notes(alignment: &Alignment, first: usize) -> String {
+    let left_out: Vec<usize> = alignment.left_out.iter().map(|frame| first + frame).collect();
     let rest = if left_out.is_empty() { String::new() } else { format!("; left out as not belonging: {left_out:?}") };
-    Some(format!("the picture lies where frame {reference} does, counted from 0{rest}"))
+    format!("the picture lies where frame {} does, counted from 0{rest}", first + alignment.reference)
 }
 
 struct Job<'a> {
@@ -205,7 +203,7 @@ impl Job<'_> {
             format!("kind: {}{because}", word("kind")),
             format!("{}: {}", word("verdict"), judgement.reason),
         ];
-        lines.extend(burst_notes(&solution, stack.origin().0));
+        lines.extend(solution.alignment.iter().map(|alignment| burst_notes(alignment, stack.origin().0)));
         lines.extend(events.map(|count| format!("found {count} events")));
         lines.extend(score.map(|score| format!("against the truth: {:.1} dB, match {:.6}", score.psnr, score.cosine)));
         let doubt = (judgement.verdict != Verdict::Recovered).then(|| judgement.reason.clone());

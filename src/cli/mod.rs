@@ -66,9 +66,9 @@ struct Shared {
     /// Threads to use [default: one per core]
     #[arg(long, global = true, value_name = "N", value_parser = flags::count::<1024>, hide_short_help = true)]
     threads: Option<usize>,
-    /// Megabytes to spend on keeping frames at hand instead of reading them again
-    #[arg(long, global = true, value_name = "MB", default_value_t = (Context::MEMORY >> 20) as u32, hide_short_help = true)]
-    memory: u32,
+    /// Megabytes to spend on keeping data at hand instead of reading it again [default: 192; on a GPU 1024]
+    #[arg(long, global = true, value_name = "MB", hide_short_help = true)]
+    memory: Option<u32>,
     /// Seed of all random draws
     #[arg(long, global = true, default_value_t = 0, hide_short_help = true)]
     seed: u64,
@@ -97,8 +97,9 @@ fn execute(command: Command, shared: &Shared, progress: Arc<Terminal>) -> Result
     threads
         .build_global()
         .map_err(|cause| Error::Backend(format!("no threads could be started ({cause}); try --threads 1")))?;
-    let device = shared.backend.open()?;
-    let context = Context { device, seed: shared.seed, memory: (shared.memory as usize) << 20, progress };
+    let usual = Context::on(shared.backend.open()?);
+    let memory = shared.memory.map_or(usual.memory, |megabytes| (megabytes as usize) << 20);
+    let context = Context { seed: shared.seed, memory, progress, ..usual };
     match command {
         Command::Denoise(flags) => denoise::run(&flags, &context),
         Command::Deconvolve(flags) => deconvolve::run(&flags, &context),

@@ -10,7 +10,7 @@ const LONGEST_TRACE: usize = 1500;
 
 /// `sparse` is the first few sparse signals, `[count, ...extent]`.
 pub fn draw(stack: &Stack, solution: &Solution, sparse: &Array) -> Result<Figure> {
-    let reference = solution.details["reference"].as_u64().unwrap_or(0) as usize;
+    let reference = solution.alignment.as_ref().map_or(0, |alignment| alignment.reference);
     let (frame, common) = (stack.read(reference..reference + 1)?.part(0), &solution.common);
     let loss = Panel::Chart(Chart::new("loss", "iteration", "loss").with_values("", 0, &solution.losses));
     let title = format!("{:?}: {:?}\n{}", solution.kind, solution.judgement.verdict, solution.judgement.reason);

@@ -2,6 +2,7 @@
 
 use burn::optim::{AdaptiveMomentumState as Moments, LearningRate, Optimizer};
 use burn::tensor::{Device, Tensor};
+use rayon::prelude::*;
 
 use super::host::lend;
 use super::{on_cpu, tensor, values};
@@ -9,6 +10,9 @@ use super::{on_cpu, tensor, values};
 const MOMENTUM: f32 = 0.9;
 const MEMORY: f32 = 0.99;
 const EPSILON: f32 = 1e-12;
+
+/// Weights that are worth a thread.
+const PART: usize = 1 << 15;
 
 /// Adam without the correction of its first moment, so that it starts gently wherever it starts.
 #[derive(Clone)]
@@ -56,22 +60,31 @@ fn fused<const D: usize>(
 ) -> (Tensor<D>, Moments<D>) {
     let (shape, device, gradient) = (weights.dims(), weights.device(), lend(&gradient));
     let [mut weights, mut first, mut second] = [weights, old.moment_1, old.moment_2].map(values);
-    pulp::Arch::new().dispatch(
-        #[inline(always)]
-        || {
-            for ((weight, slope), (first, second)) in
-                weights.iter_mut().zip(&*gradient).zip(first.iter_mut().zip(&mut second))
-            {
-                // The moments of an idle weight would decay into subnormal numbers, which are slow.
-                let slope = slope + 1e-18;
-                *first = *first * MOMENTUM + slope * (1.0 - MOMENTUM);
-                *second = *second * MEMORY + slope * slope * (1.0 - MEMORY);
-                *weight -= *first * rate / (second.sqrt() + EPSILON);
-            }
-        },
+    let parts = (
+        weights.par_chunks_mut(PART),
+        gradient.par_chunks(PART),
+        first.par_chunks_mut(PART),
+        second.par_chunks_mut(PART),
     );
+    parts.into_par_iter().for_each(|(weights, gradient, first, second)| {
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || update(rate, weights, gradient, first, second),
+        );
+    });
     let [weights, first, second] = [weights, first, second].map(|values| tensor(values, shape, &device));
     (weights, Moments::new(old.time, first, second))
+}
+
+#[inline(always)]
+fn update(rate: f32, weights: &mut [f32], gradient: &[f32], first: &mut [f32], second: &mut [f32]) {
+    for ((weight, slope), (first, second)) in weights.iter_mut().zip(gradient).zip(first.iter_mut().zip(second)) {
+        // The moments of an idle weight would decay into subnormal numbers, which are slow.
+        let slope = slope + 1e-18;
+        *first = *first * MOMENTUM + slope * (1.0 - MOMENTUM);
+        *second = *second * MEMORY + slope * slope * (1.0 - MEMORY);
+        *weight -= *first * rate / (second.sqrt() + EPSILON);
+    }
 }
 
 #[cfg(test)]

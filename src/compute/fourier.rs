@@ -38,14 +38,11 @@ impl Fourier {
     }
 
     pub(super) fn build(shape: &[usize], device: &Device, as_products: bool) -> Self {
-        let mirror = spectral(shape).iter().fold(vec![0], |outer, &length| {
-            outer.iter().flat_map(|start| (0..length).map(move |i| start * length + (length - i) % length)).collect()
-        });
         Self {
             shape: shape.to_vec(),
             plan: Arc::new(Plan::new(shape)),
             products: as_products.then(|| Products::new(shape, device)).flatten().map(Arc::new),
-            mirror: indices(mirror, device),
+            mirror: indices(positions(shape, &vec![0; shape.len()], true), device),
             device: device.clone(),
         }
     }
@@ -83,18 +80,13 @@ impl Fourier {
 
     /// For each frequency, the position of the one that is `steps` further along each axis.
     pub fn stepped(&self, steps: &[usize]) -> Tensor<1, Int> {
-        let axes = spectral(&self.shape).into_iter().zip(spectral(steps));
-        let positions = axes.fold(vec![0], |outer, (length, step)| {
-            outer.iter().flat_map(|start| (0..length).map(move |i| start * length + (i + step) % length)).collect()
-        });
-        indices(positions, &self.device)
+        indices(positions(&self.shape, steps, false), &self.device)
     }
 
     /// Of each two frequencies a and −a − `steps`, the position of one; and for every frequency, the
     /// place of its own pair in that list.
     pub fn halved(&self, steps: &[usize]) -> (Tensor<1, Int>, Tensor<1, Int>) {
-        let partners: Vec<usize> =
-            self.mirror.clone().select(0, self.stepped(steps)).into_data().iter::<i64>().map(|i| i as usize).collect();
+        let partners: Vec<usize> = positions(&self.shape, steps, true);
         let half: Vec<usize> = (0..self.size()).filter(|&i| i <= partners[i]).collect();
         let places = partners.iter().enumerate().map(|(i, &partner)| half.partition_point(|&own| own < i.min(partner)));
         (indices(half.iter().copied(), &self.device), indices(places, &self.device))
@@ -232,9 +224,14 @@ impl Fourier {
     }
 }
 
-/// One value per axis, in the order of a spectrum's axes.
-fn spectral(per_axis: &[usize]) -> Vec<usize> {
-    [&per_axis[1..], &per_axis[..1]].concat()
+/// For each frequency a in a spectrum's order, the position of a + `steps`, or of its negative.
+fn positions(shape: &[usize], steps: &[usize], negated: bool) -> Vec<usize> {
+    (1..shape.len()).chain([0]).fold(vec![0], |outer, axis| {
+        let length = shape[axis];
+        let ahead = (0..length).map(|i| (i + steps[axis]) % length);
+        let places: Vec<usize> = ahead.map(|place| if negated { (length - place) % length } else { place }).collect();
+        outer.iter().flat_map(|start| places.iter().map(move |place| start * length + place)).collect()
+    })
 }
 
 pub(super) fn complex(values: &[f32]) -> &[Complex32] {

@@ -4,9 +4,12 @@ use burn::backend::Flex;
 use burn::backend::flex::FlexTensor;
 use burn::tensor::{Device, Int, Tensor, TensorData};
 
+use super::on_cpu;
 use crate::frames::Array;
 
 pub fn tensor<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Device) -> Tensor<D> {
+    #[cfg(test)]
+    super::testing::Trips::count(device, 1, 0);
     Tensor::from_data(TensorData::new(values, shape), device)
 }
 
@@ -22,17 +25,34 @@ pub fn rows(array: Array, device: &Device) -> Tensor<2> {
 }
 
 pub fn indices(indices: impl IntoIterator<Item = usize>, device: &Device) -> Tensor<1, Int> {
+    #[cfg(test)]
+    super::testing::Trips::count(device, 1, 0);
     let indices: Vec<i32> = indices.into_iter().map(|index| index as i32).collect();
     let length = indices.len();
     Tensor::from_data(TensorData::new(indices, [length]), device)
 }
 
 pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
+    #[cfg(test)]
+    super::testing::Trips::count(&tensor.device(), 0, 1);
     tensor.into_data().try_into_vec().expect("every tensor here holds f32")
 }
 
 pub fn scalar(tensor: Tensor<1>) -> f32 {
-    tensor.into_scalar()
+    values(tensor)[0]
+}
+
+/// Tensors `[size]` as the columns of one, `[size, N]`.
+pub fn interleaved<const N: usize>(columns: [Tensor<1>; N]) -> Tensor<2> {
+    let ([size], device) = (columns[0].dims(), columns[0].device());
+    if !on_cpu(&device) {
+        return Tensor::stack(columns.into(), 1);
+    }
+    // The CPU backends join so short an axis one value at a time.
+    let lent = columns.each_ref().map(lend);
+    let columns = lent.each_ref().map(|column| &column[..size]);
+    let rows: Vec<[f32; N]> = (0..size).map(|i| std::array::from_fn(|column| columns[column][i])).collect();
+    tensor(rows.into_flattened(), [size, N], &device)
 }
 
 /// A tensor's values in C order, without a copy where the backend allows it.

@@ -13,7 +13,11 @@ mod fft;
 mod fourier;
 mod host;
 pub(crate) mod linalg;
+mod origin;
 mod penalty;
+mod quantile;
+mod rectified;
+mod sparse;
 mod spectrum;
 mod winograd;
 
@@ -24,8 +28,10 @@ pub(crate) use custom::{value_and_gradient, value_and_gradients};
 pub use device::Backend;
 pub(crate) use device::on_cpu;
 pub(crate) use fourier::{Fourier, fast_length};
-pub(crate) use host::{indices, rows, scalar, tensor, values, vector};
+pub(crate) use host::{indices, interleaved, rows, scalar, tensor, values, vector};
 pub use penalty::Penalty;
+pub(crate) use quantile::quantile;
+pub(crate) use rectified::rectified_product;
 pub(crate) use spectrum::{Spectra, Spectrum};
 pub(crate) use winograd::CHANNEL_STEP;
 

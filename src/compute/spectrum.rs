@@ -5,7 +5,7 @@ use std::ops::{Add, Mul, Sub};
 use burn::tensor::Tensor;
 
 use super::host::lend;
-use super::{on_cpu, tensor, vector};
+use super::{interleaved, on_cpu, vector};
 
 /// The spectrum of one real signal: a complex value per frequency, in its
 /// [`Fourier`](super::Fourier)'s order.
@@ -41,19 +41,14 @@ impl Spectrum {
 
     /// As `[1, size, 2]`.
     pub(super) fn interleaved(&self) -> Tensor<3> {
-        if !on_cpu(&self.re.device()) {
-            return Tensor::stack::<2>(vec![self.re.clone(), self.im.clone()], 1).unsqueeze();
-        }
-        // The CPU backends join and split so short an axis one value at a time.
-        let (re, im) = (lend(&self.re), lend(&self.im));
-        let pairs: Vec<[f32; 2]> = re.iter().zip(&*im).map(|(&re, &im)| [re, im]).collect();
-        tensor(pairs.into_flattened(), [1, re.len(), 2], &self.re.device())
+        interleaved([self.re.clone(), self.im.clone()]).unsqueeze()
     }
 
     /// From `[1, size, 2]`.
     pub(super) fn split(interleaved: Tensor<3>) -> Self {
         let size = interleaved.dims()[1];
         let [re, im] = if on_cpu(&interleaved.device()) {
+            // The CPU backends split so short an axis one value at a time.
             let pairs = lend(&interleaved);
             [0, 1].map(|part| {
                 vector(pairs.as_chunks::<2>().0.iter().map(|pair| pair[part]).collect(), &interleaved.device())

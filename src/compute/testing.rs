@@ -1,9 +1,11 @@
 //! What tests of tensor code share.
 
+use std::cell::Cell;
+
 use burn::tensor::{Device, Tensor};
 use rand_distr::{Distribution, StandardNormal};
 
-use super::{Backend, scalar, tensor, value_and_gradient, values};
+use super::{Backend, on_cpu, scalar, tensor, value_and_gradient, values};
 use crate::Context;
 use crate::frames::{Array, stats};
 
@@ -20,6 +22,42 @@ pub fn devices() -> Vec<Device> {
         }
     };
     [Backend::Cpu, Backend::Ndarray, Backend::Wgpu].into_iter().filter_map(open).collect()
+}
+
+/// The devices whose memory is not the host's.
+pub fn gpus() -> impl Iterator<Item = Device> {
+    devices().into_iter().filter(|device| !on_cpu(device))
+}
+
+/// Copies between the host and a GPU, whose work is all handed out by one thread.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Trips {
+    pub uploads: usize,
+    pub reads: usize,
+}
+
+thread_local!(static TRIPS: Cell<Trips> = Cell::default());
+
+impl Trips {
+    pub(super) fn count(device: &Device, uploads: usize, reads: usize) {
+        if !on_cpu(device) {
+            TRIPS.set(Self { uploads: TRIPS.get().uploads + uploads, reads: TRIPS.get().reads + reads });
+        }
+    }
+
+    /// Those that `job` makes.
+    pub fn of<T>(job: impl FnOnce() -> T) -> Self {
+        TRIPS.take();
+        job();
+        TRIPS.take()
+    }
+
+    /// Those that a third iteration adds to a `job` of two.
+    pub fn of_an_iteration<T>(job: impl Fn(usize) -> T) -> Self {
+        let [two, three] = [2, 3].map(|iterations| Self::of(|| job(iterations)));
+        assert!(two.uploads > 0, "the job did not use the GPU");
+        Self { uploads: three.uploads - two.uploads, reads: three.reads - two.reads }
+    }
 }
 
 /// Standard Gaussian values.

@@ -66,14 +66,28 @@ impl Grid {
         self.fourier.frames(&self.fourier.spectra(frames), Some(filter))
     }
 
-    /// The spectra of kernels `[count, ...support]`.
-    pub fn kernels(&self, kernels: &Array) -> Spectra {
-        let spread: Vec<Array> = kernels.parts().map(|kernel| kernel.at_origin(self.fourier.shape())).collect();
-        self.fourier.spectra(rows(Array::stack(&spread), self.device()))
+    /// The spectra of kernels `[count, taps]`.
+    pub fn kernels(&self, kernels: Tensor<2>) -> Spectra {
+        self.fourier.spectra(self.fourier.at_origin(kernels, &self.support))
     }
 
-    /// The part of a signal that a kernel covers, centred on the origin.
+    /// The spectrum of one kernel `[1, taps]`.
+    pub fn kernel(&self, taps: Tensor<2>) -> Spectrum {
+        self.fourier.spectrum(self.fourier.at_origin(taps, &self.support).flatten(0, 1))
+    }
+
+    /// The part of a signal that a kernel covers, centred on the origin: `[1, taps]`.
+    pub fn taps(&self, spectrum: &Spectrum) -> Tensor<2> {
+        self.fourier.around_origin(self.fourier.signal(spectrum).unsqueeze(), &self.support)
+    }
+
+    /// As [`taps`](Self::taps), in host memory and in its shape.
     pub fn near_origin(&self, spectrum: &Spectrum) -> Array {
-        self.fourier.array(spectrum).around_origin(&self.support)
+        Array::new(&self.support, values(self.taps(spectrum)))
+    }
+
+    /// The signal without what a kernel does not cover.
+    pub fn shortened(&self, spectrum: &Spectrum) -> Spectrum {
+        self.kernel(self.taps(spectrum))
     }
 }

@@ -65,6 +65,15 @@ pub struct Settings {
 /// Hands the sparse signals, a few frames at a time, to a function.
 type Sparse<'a> = Box<dyn Fn(&mut dyn FnMut(Array) -> Result<()>) -> Result<()> + 'a>;
 
+/// How a burst's frames were used, by their numbers from 0.
+#[derive(Clone, Debug, Default)]
+pub struct Alignment {
+    /// The frame whose place and brightness the picture has.
+    pub reference: usize,
+    /// The frames that do not show the same scene.
+    pub left_out: Vec<usize>,
+}
+
 /// What was found.
 pub struct Solution<'a> {
     /// The model that was used.
@@ -81,6 +90,8 @@ pub struct Solution<'a> {
     pub sparse_extent: Vec<usize>,
     /// The loss at the start and after each iteration.
     pub losses: Vec<f32>,
+    /// Present for a burst whose frames show one scene.
+    pub alignment: Option<Alignment>,
     /// What else explains the frames: a background, and each frame's gain and shift.
     pub details: serde_json::Value,
     sparse: Sparse<'a>,

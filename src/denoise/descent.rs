@@ -1,10 +1,10 @@
 //! Heckel et al.'s Algorithm 1: the latent x whose sample G(x) best explains what was measured.
 
-use burn::tensor::{Int, Tensor};
+use burn::tensor::{IndexingUpdateOp, Int, Tensor};
 
-use super::Operator;
+use super::{Operator, curvature};
 use crate::Context;
-use crate::compute::{rows, value_and_gradient};
+use crate::compute::{indices, rows, value_and_gradient, values};
 use crate::frames::Array;
 use crate::optim::lbfgs::{self, Limits, Rows};
 use crate::prior::Generator;
@@ -67,9 +67,16 @@ pub struct Problem<'a> {
     pub operator: Operator,
     /// y, `[count, m]`, in the generator's units.
     pub measured: Tensor<2>,
+    /// One over f's mean curvature, which does not depend on y.
+    pub(super) typical_step: f32,
 }
 
-impl Problem<'_> {
+impl<'a> Problem<'a> {
+    /// The problem of these measurements.
+    pub fn new(generator: &'a Generator, operator: Operator, measured: Tensor<2>) -> Self {
+        Self { generator, typical_step: curvature::typical_step(generator, &operator), operator, measured }
+    }
+
     /// ½‖A s − y‖² `[count]` of samples s `[count, n]`.
     pub fn misfit(&self, samples: Tensor<2>) -> Tensor<1> {
         (self.operator.apply(samples) - self.measured.clone()).square().sum_dim(1).flatten::<1>(0, 1) * 0.5
@@ -101,38 +108,42 @@ impl Problem<'_> {
                 let draws = rows(Array::stack(&draws), &context.device);
                 // Where G ends in a ReLU, a start that is brighter than the sample is dimmed until G is
                 // zero, and has no gradient to come back by. So it begins at a twentieth of its size.
-                let size = (self.measured.clone().square().sum_dim(1) * (self.typical_step() / k as f32)).sqrt() * 0.05;
+                let size = (self.measured.clone().square().sum_dim(1) * (self.typical_step / k as f32)).sqrt() * 0.05;
                 if self.generator.samples.rectified { draws * size } else { draws }
             }
         };
+        let safe = || curvature::safe_step(self.generator, &self.operator);
+        let step = descent.fixed_step.then(|| descent.step.unwrap_or_else(safe));
+        let descend = |attempt: usize| self.descend(start(attempt), descent, step);
         let attempts = 1..descent.restarts.unwrap_or(if sees_all { 1 } else { 4 });
-        attempts.fold(self.descend(start(0), descent), |best, attempt| {
-            self.better(best, self.descend(start(attempt), descent))
-        })
+        attempts.fold(descend(0), |best, attempt| self.better(best, descend(attempt)))
     }
 
-    /// Descends from `start`, with the chosen variant of the sign flip.
-    pub fn descend(&self, start: Tensor<2>, descent: &Descent) -> Tensor<2> {
+    /// Descends from `start` with the chosen variant of the sign flip, by a `fixed` step if one is given.
+    fn descend(&self, start: Tensor<2>, descent: &Descent, fixed: Option<f32>) -> Tensor<2> {
         let limits = Limits { iterations: descent.iterations.unwrap_or(300), tolerance: TOLERANCE };
         let always = descent.sign_flip == SignFlip::Always;
-        let converge =
-            |start: Tensor<2>| match descent.fixed_step.then(|| descent.step.unwrap_or_else(|| self.safe_step())) {
-                Some(step) => (0..limits.iterations).fold(start, |latents, _| self.iterate(latents, step, always)),
-                None if always => {
-                    let found = lbfgs::minimise(&EitherSign(self.clone()), start, self.typical_step(), limits);
-                    self.better(found.clone(), -found)
-                }
-                None => lbfgs::minimise(self, start, self.typical_step(), limits),
-            };
-        let latents = converge(start);
-        if matches!(descent.sign_flip, SignFlip::Auto | SignFlip::Converged) {
-            let flipped = self.loss(-latents.clone()).lower(self.loss(latents.clone())).unsqueeze_dim::<2>(1);
-            if flipped.clone().any().into_scalar::<bool>() {
-                let flipped = flipped.expand(latents.dims());
-                return latents.clone().mask_where(flipped, converge(-latents));
+        let converge = |problem: &Self, start: Tensor<2>| match fixed {
+            Some(step) => (0..limits.iterations).fold(start, |latents, _| problem.iterate(latents, step, always)),
+            None if always => {
+                let found = lbfgs::minimise(&EitherSign(problem.clone()), start, self.typical_step, limits);
+                problem.better(found.clone(), -found)
             }
+            None => lbfgs::minimise(problem, start, self.typical_step, limits),
+        };
+        let latents = converge(self, start);
+        if always || descent.sign_flip == SignFlip::Never {
+            return latents;
         }
-        latents
+        let gains = values(self.loss(latents.clone()) - self.loss(-latents.clone()));
+        let flipped: Vec<usize> = (0..gains.len()).filter(|&row| gains[row] > 0.0).collect();
+        if flipped.is_empty() {
+            return latents;
+        }
+        let rows = indices(flipped, &latents.device());
+        let before = latents.clone().select(0, rows.clone());
+        let after = converge(&self.only(&rows), -before.clone());
+        latents.select_assign(0, rows, after - before, IndexingUpdateOp::Add)
     }
 
     /// Of two latents for each sample, the one with the lower loss.

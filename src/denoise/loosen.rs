@@ -135,7 +135,7 @@ pub fn loosen(problem: &Problem, latents: Tensor<2>, variances: &[f32], error: f
         smoothers,
     };
 
-    let (step, start) = (problem.typical_step(), latents.pad([(0, 0), (0, unknowns - widths[0])], 0.0));
+    let (step, start) = (problem.typical_step, latents.pad([(0, 0), (0, unknowns - widths[0])], 0.0));
     allowed(generator, loosened.output(lbfgs::minimise(&loosened, start, step, LIMITS)))
 }
 
@@ -181,7 +181,7 @@ fn effects(generator: &Generator) -> Vec<f32> {
 /// Samples near these that have exactly the problem's measurements and, as far as that allows, keep
 /// to the values that the generator's data can take: alternating projections, with momentum.
 pub fn agree(problem: &Problem, samples: Tensor<2>) -> Tensor<2> {
-    let Problem { generator, operator, measured } = problem;
+    let Problem { generator, operator, measured, .. } = problem;
     let fit = |samples: Tensor<2>| samples.clone() + operator.invert(measured.clone() - operator.apply(samples));
     let mut current = fit(allowed(generator, samples));
     if generator.samples.rectified && matches!(operator, Operator::Matrix { .. }) {

@@ -22,7 +22,7 @@ pub use recover::{Measurement, recover, recovered_layout};
 use samples::{Reader, Restorer};
 
 use crate::Context;
-use crate::compute::{on_cpu, ranges, stream};
+use crate::compute::{ranges, stream};
 use crate::error::{Error, Result, require};
 use crate::frames::{Array, Layout, Sink, Source, describe, stats};
 use crate::prior::{Generator, Prior};
@@ -201,11 +201,10 @@ fn restore_all(
     context: &Context,
     mut write: impl FnMut(Range<usize>, Vec<f32>) -> Result<()>,
 ) -> Result<Report> {
-    let values = if on_cpu(&context.device) { 200_000 } else { 8_000_000 };
     let (mut sigmas, mut latents, mut unexplained, mut total) = (Vec::new(), Vec::new(), 0, 0);
     context.progress.begin("restoring", count);
-    let restore = |range: &Range<usize>| Ok((range.clone(), restorer.restore(range.clone(), context)?));
-    stream(&context.device, &ranges(count, (values / generator.size()).max(16)), restore, |(range, restored)| {
+    let restore = |&batch: &usize| Ok((restorer.batches[batch].clone(), restorer.restore(batch, context)?));
+    stream(&context.device, &(0..restorer.batches.len()).collect::<Vec<_>>(), restore, |(range, restored)| {
         context.progress.advance(range.len());
         sigmas.extend(restored.sigmas);
         latents.extend(restored.latents.into_iter().filter(|_| settings.keep_latents));

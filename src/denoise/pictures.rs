@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use burn::tensor::Tensor;
+
 use super::noise::{self, Photons};
 use crate::Context;
-use crate::compute::{map_parts, ranges, stream};
+use crate::compute::{map_parts, ranges, stream, tensor, values};
 use crate::error::Result;
 use crate::frames::{Array, OPPONENT_COLOURS, Sink, Source, stats};
-use crate::prior::Refiner;
+use crate::prior::{Refiner, brightness};
 
 /// The most pixels along a tile's side, margins aside. A layer of such a tile takes 30 MB.
 const TILE: usize = 768;
@@ -158,18 +160,21 @@ fn refine(plane: Array, level: f32, refiner: &Refiner) -> Array {
     if level <= 1e-6 * stats::rms(&plane.values) {
         return plane;
     }
-    let mut clean = plane.clone();
+    let (mut clean, device) = (plane.clone(), refiner.weights[0].device());
     let noise_in = |columns: &Range<usize>| {
         let around = with_margin(columns, width);
         let tile =
             plane.window(&[0, around.start as isize], &[height, around.len()]).reshaped(&[1, height, around.len()]);
+        let shape = [1, height, around.len()];
+        let [guide, tile] = [brightness(&tile), tile].map(|plane| tensor(plane.values, shape, &device));
+        let sigma = Tensor::full([1, 1, 1], level, &device);
         // The network errs a little differently on the tile's transpose; their mean gains 0.07 dB.
-        let turned = refiner.noise(&tile.clone().moved(2, 1), &[level], None).moved(2, 1);
-        let noise = refiner.noise(&tile, &[level], None).zip(&turned, f32::midpoint);
+        let turned = refiner.noise(tile.clone().transpose(), sigma.clone(), guide.clone().transpose()).transpose();
+        let noise = Array::new(&shape, values((refiner.noise(tile, sigma, guide) + turned) * 0.5));
         noise.window(&[0, 0, (columns.start - around.start) as isize], &[1, height, columns.len()])
     };
     for tiles in spans(width, refiner).chunks(2) {
-        for (columns, noise) in tiles.iter().zip(map_parts(&refiner.weights[0].device(), tiles, noise_in)) {
+        for (columns, noise) in tiles.iter().zip(map_parts(&device, tiles, noise_in)) {
             for (line, noise) in clean.values.chunks_mut(width).zip(noise.values.chunks(columns.len())) {
                 line[columns.clone()].iter_mut().zip(noise).for_each(|(value, noise)| *value -= noise);
             }

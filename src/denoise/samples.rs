@@ -5,9 +5,9 @@ use std::ops::Range;
 use burn::tensor::Tensor;
 
 use super::loosen::{agree, loosen};
-use super::{Method, Operator, Problem, Settings, noise};
+use super::{Method, Operator, Problem, Settings, curvature, noise};
 use crate::Context;
-use crate::compute::{rows, tensor, values};
+use crate::compute::{lanes, map_parts, on_cpu, ranges, rows, tensor, values};
 use crate::error::{Error, Result, require};
 use crate::frames::{Array, Depth, stats};
 use crate::prior::{Generator, Refiner};
@@ -18,6 +18,9 @@ const STRANGE_SAMPLE: f32 = 5.0;
 
 /// The same for the median sample of a batch, which varies far less.
 const STRANGE_BATCH: f32 = 1.8;
+
+/// Samples that are looked at first, to learn what is typical.
+const FIRST_LOOK: usize = 64;
 
 /// Reads some samples' measurements `[count, m]`, in the data's units, with their operator.
 pub type Reader<'a> = &'a (dyn Fn(Range<usize>) -> Result<(Array, Operator)> + Sync);
@@ -30,6 +33,11 @@ pub struct Restorer<'a> {
     read: Reader<'a>,
     /// The data's units per unit of the generator.
     scale: f32,
+    /// See [`Problem`].
+    typical_step: f32,
+    /// The ranges to restore, and the fits that the first look made of the first few.
+    pub batches: Vec<Range<usize>>,
+    seen: Vec<Fitted<'a>>,
     /// The typical noise variance and the generator's error, in the generator's units.
     typical: (f32, f32),
     /// Whether the generator explains the typical sample.
@@ -47,6 +55,7 @@ pub struct Restored {
 }
 
 /// A batch after Algorithm 1.
+#[derive(Clone)]
 struct Fitted<'a> {
     problem: Problem<'a>,
     latents: Tensor<2>,
@@ -63,30 +72,46 @@ impl<'a> Restorer<'a> {
         settings: &'a Settings,
         context: &Context,
     ) -> Result<Self> {
-        let first = 0..count.min(64);
-        let scale = generator.samples.scale * white(generator, depth, &read(first.clone())?);
-        let mut restorer = Self { generator, refiner, settings, read, scale, typical: (0.0, 0.0), suits: true };
+        let looked_at = count.min(FIRST_LOOK);
+        let first = read(0..looked_at)?;
+        let scale = generator.samples.scale * white(generator, depth, &first);
+        let [early, late] = [0..looked_at, looked_at..count].map(|samples| batches(samples, generator));
+        let mut restorer = Self {
+            generator,
+            refiner,
+            settings,
+            read,
+            scale,
+            typical_step: curvature::typical_step(generator, &first.1),
+            batches: [early.clone(), late].concat(),
+            seen: Vec::new(),
+            typical: (0.0, 0.0),
+            suits: true,
+        };
         if settings.method == Method::Auto {
-            let fitted = restorer.fit(first, context)?;
-            let (gain, residual) = (fitted.problem.operator.gain(), stats::median(fitted.residuals.iter().copied()));
+            let seen = map_parts(&context.device, &early, |range| restorer.fit(range.clone(), context));
+            let seen = seen.into_iter().collect::<Result<Vec<_>>>()?;
+            let (gain, residual) = (first.1.gain(), stats::median(seen.iter().flat_map(|fit| fit.residuals.clone())));
             let known = generator.samples.error.as_ref().map(|error| error.mean_square);
-            let variance = match restorer.own_variances(&fitted) {
-                Some(variances) => stats::median(variances),
+            let variance = match seen.iter().map(|fitted| restorer.own_variances(fitted)).collect::<Option<Vec<_>>>() {
+                Some(variances) => stats::median(variances.concat()),
                 // With no whole sample to look at, only what the generator cannot account for is noise.
                 None => (residual - STRANGE_BATCH * gain * known.unwrap_or(0.0)).max(0.0),
             };
             let excess = (residual - variance) / gain;
             // How far off the noise level may be, for samples of this size and number.
-            let doubt = 1.2 / (generator.size() as f32).sqrt() + 0.3 / (fitted.residuals.len() as f32).sqrt();
+            let doubt = 1.2 / (generator.size() as f32).sqrt() + 0.3 / (looked_at as f32).sqrt();
             let limit = if count < 8 { STRANGE_SAMPLE } else { STRANGE_BATCH };
             restorer.suits = known.is_none_or(|error| excess < limit * error + doubt * variance / gain);
             restorer.typical = (variance, known.unwrap_or(excess).max(1e-10));
+            restorer.seen = seen;
         }
         Ok(restorer)
     }
 
-    pub fn restore(&self, range: Range<usize>, context: &Context) -> Result<Restored> {
-        let (mut sigmas, mut unexplained) = (Vec::new(), 0);
+    /// Restores one of the [`batches`](Self::batches).
+    pub fn restore(&self, batch: usize, context: &Context) -> Result<Restored> {
+        let (range, mut sigmas, mut unexplained) = (self.batches[batch].clone(), Vec::new(), 0);
         let (latents, samples) = if self.settings.method == Method::Autoencoder {
             let encoder = self.generator.encoder.as_ref();
             let encoder =
@@ -94,7 +119,7 @@ impl<'a> Restorer<'a> {
             let latents = encoder.forward(self.problem(range, context)?.measured);
             (latents.clone(), self.generator.generate(latents))
         } else {
-            let fitted = self.fit(range, context)?;
+            let fitted = self.seen.get(batch).cloned().map_or_else(|| self.fit(range, context), Ok)?;
             let samples = if self.settings.method == Method::Auto {
                 let variances = self.variances(&fitted);
                 sigmas = variances.iter().map(|variance| variance.sqrt() * self.scale).collect();
@@ -116,7 +141,12 @@ impl<'a> Restorer<'a> {
             measured =
                 measured.clone() - operator.apply(Tensor::full([1, self.generator.size()], offset, &context.device));
         }
-        Ok(Problem { generator: self.generator, operator, measured: measured / self.scale })
+        Ok(Problem {
+            generator: self.generator,
+            operator,
+            measured: measured / self.scale,
+            typical_step: self.typical_step,
+        })
     }
 
     fn fit(&self, range: Range<usize>, context: &Context) -> Result<Fitted<'a>> {
@@ -162,10 +192,11 @@ impl<'a> Restorer<'a> {
         let Fitted { problem, latents, samples, .. } = fitted;
         match (self.refiner, &problem.operator) {
             (Some(refiner), Operator::Identity) => {
-                let shape = [&[variances.len()], &self.generator.samples.shape[..]].concat();
-                let [noisy, guide] = [&problem.measured, samples].map(|part| Array::new(&shape, values(part.clone())));
-                let sigmas: Vec<f32> = variances.iter().map(|variance| variance.sqrt().max(1e-6)).collect();
-                problem.measured.clone() - rows(refiner.noise(&noisy, &sigmas, Some(&guide)), &samples.device())
+                let shape = [variances.len(), self.generator.samples.shape[0], self.generator.samples.shape[1]];
+                let [noisy, guide] = [&problem.measured, samples].map(|part| part.clone().reshape(shape));
+                let sigmas = variances.iter().map(|variance| variance.sqrt().max(1e-6)).collect();
+                let sigmas = tensor(sigmas, [shape[0], 1, 1], &samples.device());
+                problem.measured.clone() - refiner.noise(noisy, sigmas, guide).flatten(1, 2)
             }
             _ => loosen(problem, latents.clone(), variances, self.typical.1),
         }
@@ -195,6 +226,14 @@ impl<'a> Restorer<'a> {
         let plain = strange.iter().zip(variances).map(|(&strange, &variance)| f32::from(strange || variance < 1e-10));
         improved.mask_where(column(plain.collect()).greater_elem(0.5).expand(samples.dims()), shrunk)
     }
+}
+
+/// Splits samples into batches that stay in a core's cache and give every thread one, or that fill a GPU.
+fn batches(samples: Range<usize>, generator: &Generator) -> Vec<Range<usize>> {
+    let device = generator.device();
+    let values = if on_cpu(&device) { 200_000 } else { 8_000_000 };
+    let most = (values / generator.size()).min(samples.len().div_ceil(lanes(&device))).max(16);
+    ranges(samples.len(), most).iter().map(|part| samples.start + part.start..samples.start + part.end).collect()
 }
 
 /// The value of white in the data, for a generator of pictures; otherwise 1.

@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 
-use crate::compute::scalar;
+use crate::compute::{scalar, values};
 use crate::error::Result;
 
 /// Armijo's rule: the share of the promised decrease that a step must deliver.
@@ -70,28 +70,27 @@ pub fn descend(
     iterations: usize,
     mut visit: impl FnMut(&Tensor<1>),
 ) -> Result<Descent> {
-    let evaluate = |point: Tensor<1>| loss(&point).map(|(value, gradient)| (point, scalar(value), gradient));
-    let (mut point, value, mut gradient) = evaluate(retract(start))?;
-    let (mut losses, mut last_step) = (vec![value], f32::INFINITY);
-    for iteration in 0..iterations {
+    let evaluate = |point: Tensor<1>| loss(&point).map(|(value, gradient)| (point, value, gradient));
+    let (mut point, mut value, mut gradient) = evaluate(retract(start))?;
+    let (mut losses, mut last_step) = (value.clone().pad([(0, iterations)], 0.0), f32::INFINITY);
+    for iteration in 1..=iterations {
         let tangent = project(&point, gradient.clone());
-        let slope = scalar(tangent.clone().square().sum()).sqrt();
-        let along = |eta: f32| evaluate(retract(point.clone() - tangent.clone() * eta));
+        let after = |change: Tensor<1>| evaluate(retract(point.clone() - change));
+        let length = |vector: &Tensor<1>| scalar(vector.clone().square().sum()).sqrt();
         let next = match step {
-            Step::Fixed(eta) => Some(along(eta)?),
+            Step::Fixed(eta) => Some(after(tangent * eta)?),
             Step::Newton { curvature } => {
-                let eta = 1.0 / (curvature - scalar(point.clone().dot(gradient)));
-                let moves = eta.is_finite() && (eta * slope).abs() > SHORTEST_NEWTON_MOVE;
-                moves.then(|| along(eta)).transpose()?
+                let change = tangent / (curvature - point.clone().dot(gradient));
+                (SHORTEST_NEWTON_MOVE..f32::INFINITY).contains(&length(&change)).then(|| after(change)).transpose()?
             }
             Step::Backtracking(longest) => {
-                let mut eta = longest.min(1.5 * last_step);
+                let (mut eta, slope) = (longest.min(1.5 * last_step), length(&tangent));
                 loop {
                     if eta * slope < SHORTEST_MOVE || !slope.is_finite() {
                         break None;
                     }
-                    let trial = along(eta)?;
-                    if trial.1 < losses[iteration] - SUFFICIENT * eta * slope * slope {
+                    let trial = after(tangent.clone() * eta)?;
+                    if scalar(value.clone() - trial.1.clone()) > SUFFICIENT * eta * slope * slope {
                         last_step = eta;
                         break Some(trial);
                     }
@@ -99,12 +98,14 @@ pub fn descend(
                 }
             }
         };
-        let Some(next) = next else { return Ok(Descent { point, losses, stop: Stop::Converged }) };
-        (point, gradient) = (next.0, next.2);
-        losses.push(next.1);
+        let Some(next) = next else {
+            return Ok(Descent { point, losses: values(losses.narrow(0, 0, iteration)), stop: Stop::Converged });
+        };
+        (point, value, gradient) = next;
+        losses = losses.slice_assign(iteration..iteration + 1, value.clone());
         visit(&point);
     }
-    Ok(Descent { point, losses, stop: Stop::Exhausted })
+    Ok(Descent { point, losses: values(losses), stop: Stop::Exhausted })
 }
 
 #[cfg(test)]
@@ -113,7 +114,7 @@ mod tests {
 
     use super::*;
     use crate::compute::testing::assert_close;
-    use crate::compute::{value_and_gradient, values, vector};
+    use crate::compute::{value_and_gradient, vector};
 
     #[test]
     fn a_quadratic_form_is_least_along_its_smallest_eigenvector() {

@@ -1,7 +1,8 @@
 //! Fully connected networks with a ReLU between layers.
 
 use burn::tensor::Tensor;
-use burn::tensor::activation::relu;
+
+use crate::compute::rectified_product;
 
 /// One affine map.
 #[derive(Clone, Debug)]
@@ -15,7 +16,15 @@ pub struct Layer {
 impl Layer {
     /// `[count, inputs]` to `[count, outputs]`.
     pub fn forward(&self, input: Tensor<2>) -> Tensor<2> {
-        let product = input.matmul(self.weight.clone());
+        self.biased(input.matmul(self.weight.clone()))
+    }
+
+    /// The same after a ReLU.
+    fn rectified(&self, input: Tensor<2>) -> Tensor<2> {
+        self.biased(rectified_product(input, self.weight.clone()))
+    }
+
+    fn biased(&self, product: Tensor<2>) -> Tensor<2> {
         self.bias.iter().fold(product, |sum, bias| sum + bias.clone())
     }
 
@@ -43,7 +52,9 @@ impl Dense {
     /// As [`forward`](Self::forward), with the output of layer `i` passed through `adjust(i, _)`.
     pub fn forward_with(&self, input: Tensor<2>, adjust: impl Fn(usize, Tensor<2>) -> Tensor<2>) -> Tensor<2> {
         let layers = self.layers.iter().enumerate();
-        layers.fold(input, |input, (i, layer)| adjust(i, layer.forward(if i == 0 { input } else { relu(input) })))
+        layers.fold(input, |input, (i, layer)| {
+            adjust(i, if i == 0 { layer.forward(input) } else { layer.rectified(input) })
+        })
     }
 
     /// The number of inputs, then of each layer's outputs.

@@ -11,8 +11,8 @@ pub use builtin::BUILT_IN;
 pub use dense::{Dense, Layer};
 pub use file::FORMAT_VERSION;
 pub use generator::{Generator, Misfit, Samples};
-pub(crate) use refiner::Hourglass;
 pub use refiner::Refiner;
+pub(crate) use refiner::{Hourglass, brightness};
 
 /// A model of clean signals.
 #[derive(Clone, Debug)]

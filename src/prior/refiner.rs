@@ -1,10 +1,10 @@
 //! A convolutional hourglass that finds the noise in a picture.
 
+use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
-use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 
-use crate::compute::{conv3x3, tensor};
+use crate::compute::{conv3x3, interleaved};
 use crate::frames::Array;
 
 /// The radius of the two box blurs that find a picture's local brightness. It is wide enough to
@@ -70,32 +70,22 @@ impl Hourglass {
         1 << self.widths.len()
     }
 
-    /// Prepares `noisy` pictures `[count, height, width]` with noise levels `sigmas`. A guided
-    /// hourglass needs the generator's `fitted` pictures, and all in the generator's units.
-    pub fn view(&self, noisy: &Array, sigmas: &[f32], fitted: Option<&Array>, device: &Device) -> Views {
-        let (count, height, width) = (noisy.shape[0], noisy.shape[1], noisy.shape[2]);
-        let shape = [count, height.next_multiple_of(self.cell()), width.next_multiple_of(self.cell()), self.features()];
-        let brightness;
-        let guide = match fitted {
-            Some(fitted) => fitted,
-            None => {
-                brightness = [1, 2, 1, 2]
-                    .iter()
-                    .fold(noisy.clone(), |picture, &axis| picture.box_blurred(axis, BRIGHTNESS_RADIUS));
-                &brightness
-            }
+    /// Prepares `noisy` pictures `[count, height, width]` with noise levels `sigmas` `[count, 1, 1]`.
+    /// Their `guide` is their [`brightness`] or, for a guided hourglass, the generator's fit, with all
+    /// in the generator's units.
+    pub fn view(&self, noisy: Tensor<3>, sigmas: Tensor<3>, guide: Tensor<3>) -> Views {
+        let [count, height, width] = noisy.dims();
+        let [rows, columns] = [height, width].map(|length| length.next_multiple_of(self.cell()));
+        let padded =
+            |plane: Tensor<3>| plane.pad([(0, 0), (0, rows - height), (0, columns - width)], 0.0).flatten(0, 2);
+        // The constant tells the picture from its padding. The factors bring all to about 1.
+        let (detail, ones) = ((noisy - guide.clone()) * (sigmas.clone().recip() * 0.4), guide.ones_like());
+        let features = if self.guided {
+            interleaved([detail, ones.clone(), guide * 3.0, ones * (sigmas * 3.0)].map(padded))
+        } else {
+            interleaved([detail, ones].map(padded))
         };
-        let mut features = vec![0.0; shape.iter().product()];
-        for (row, (noisy, guide)) in noisy.values.chunks(width).zip(guide.values.chunks(width)).enumerate() {
-            let (picture, y) = (row / height, row % height);
-            let line = &mut features[(picture * shape[1] + y) * shape[2] * shape[3]..];
-            for (pixel, (noisy, guide)) in line.chunks_exact_mut(shape[3]).zip(noisy.iter().zip(guide)) {
-                // The constant tells the picture from its padding. The factors bring all to about 1.
-                let all = [0.4 * (noisy - guide) / sigmas[picture], 1.0, 3.0 * guide, 3.0 * sigmas[picture]];
-                pixel.copy_from_slice(&all[..shape[3]]);
-            }
-        }
-        Views { features: tensor(features, shape, device), extent: [height, width] }
+        Views { features: features.reshape([count, rows, columns, self.features()]), extent: [height, width] }
     }
 
     /// The noise `[count, height, width]` in the pictures, in units of their noise levels.
@@ -121,13 +111,18 @@ impl Hourglass {
 
 impl Refiner {
     /// The noise in `noisy` pictures, in their units; see [`Hourglass::view`].
-    pub(crate) fn noise(&self, noisy: &Array, sigmas: &[f32], fitted: Option<&Array>) -> Array {
-        let device = self.weights[0].device();
-        let found = self.hourglass.noise(&self.weights, &self.hourglass.view(noisy, sigmas, fitted, &device));
+    pub(crate) fn noise(&self, noisy: Tensor<3>, sigmas: Tensor<3>, guide: Tensor<3>) -> Tensor<3> {
+        let found = self.hourglass.noise(&self.weights, &self.hourglass.view(noisy, sigmas.clone(), guide));
         // Gaussian noise is never larger, whatever a network says of a picture unlike any it knows.
-        let scaled = found.clamp(-5.0, 5.0) * tensor(sigmas.to_vec(), [sigmas.len(), 1, 1], &device);
-        Array::new(&noisy.shape, crate::compute::values(scaled))
+        found.clamp(-5.0, 5.0) * sigmas
     }
+}
+
+/// The local brightness of pictures `[count, height, width]`.
+pub fn brightness(pictures: &Array) -> Array {
+    [2, 1, 2]
+        .iter()
+        .fold(pictures.box_blurred(1, BRIGHTNESS_RADIUS), |blurred, &axis| blurred.box_blurred(axis, BRIGHTNESS_RADIUS))
 }
 
 /// A 1×1 convolution.

@@ -16,11 +16,7 @@ const ITERATIONS: usize = 40;
 pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
     let generator = random_generator(&[2, 300, 784], &mut context.random(0), &context.device);
     let latent = |point: [f32; 2]| tensor(point.into(), [1, 2], &context.device);
-    let problem = Problem {
-        generator: &generator,
-        operator: Operator::Identity,
-        measured: generator.generate(latent([1.0, 0.0])),
-    };
+    let problem = Problem::new(&generator, Operator::Identity, generator.generate(latent([1.0, 0.0])));
     let distances = |points: &Array| values((problem.loss(rows(points.clone(), &context.device)) * 2.0).sqrt());
 
     let cells = effort.pick(101, 21);

@@ -21,7 +21,7 @@ pub fn algorithm_1(
 ) -> (Tensor<2>, Tensor<2>) {
     let [count, m] = measured.dims();
     let noise = rows(gaussian(&[count, m], &mut context.random(0)), &context.device) * (variance / m as f32).sqrt();
-    let problem = Problem { generator, operator, measured: measured + noise };
+    let problem = Problem::new(generator, operator, measured + noise);
     let (start, sign_flip) = (Start::Random, SignFlip::Always);
     let descent =
         Descent { start, sign_flip, restarts: Some(1), iterations: Some(iterations), fixed_step: true, step: None };

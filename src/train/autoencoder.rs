@@ -8,7 +8,7 @@ use super::Settings;
 use super::fit::{Examples, Lesson, Loss, Schedule};
 use super::set::Set;
 use crate::compute::linalg::{eigen, matrix_power};
-use crate::compute::{Adam, rows, tensor, values};
+use crate::compute::{Adam, indices, rows, tensor, values};
 use crate::error::Result;
 use crate::frames::{Array, stats};
 use crate::prior::{Dense, Generator, Layer, Misfit, Samples};
@@ -26,6 +26,8 @@ pub struct Autoencoder<'a> {
     project: Layer,
     /// The mean sample, where the layers have biases; the paper's model has none.
     mean: Option<Array>,
+    /// Every sample's components, and then the samples themselves, as far as the memory allows.
+    kept: [Option<Tensor<2>>; 2],
     device: Device,
 }
 
@@ -37,7 +39,13 @@ impl<'a> Autoencoder<'a> {
         let centred = centre.iter().fold(rows(survey, &device), |survey, centre| survey - centre.clone());
         let weight = components(centred, COMPONENTS.max(4 * settings.latent), &mut context.random(1));
         let bias = centre.map(|centre| -centre.matmul(weight.clone()));
-        Ok(Self { set, settings, project: Layer { weight, bias }, mean, device })
+        let (width, project) = (weight.dims()[1], Layer { weight, bias });
+        let affords = |values: usize| 4 * values * set.count() <= context.memory;
+        let kept = [
+            affords(width).then(|| set.mapped(width, |samples| project.forward(samples), &device)).transpose()?,
+            affords(width + set.size()).then(|| set.mapped(set.size(), |samples| samples, &device)).transpose()?,
+        ];
+        Ok(Self { set, settings, project, mean, kept, device })
     }
 
     /// The generator that these weights are, with its latents whitened.
@@ -121,20 +129,17 @@ impl Lesson for Autoencoder<'_> {
     fn examples(&self, context: Context) -> Examples<'_> {
         let Schedule { steps, batch, .. } = self.schedule();
         let order = self.set.shuffled(steps * batch, &mut context.random(0));
+        let places = indices(order.iter().copied(), &self.device);
         Box::new(move |range| {
-            let samples = self.set.read(&order[range])?;
+            let chosen = places.clone().narrow(0, range.start, range.len());
+            let [inputs, samples] = self.kept.clone().map(|all| Some(all?.select(0, chosen.clone())));
+            let samples =
+                samples.map_or_else(|| self.set.read(&order[range]).map(|read| rows(read, &self.device)), Ok)?;
+            let inputs = inputs.unwrap_or_else(|| self.project.forward(samples.clone()));
             // The last ReLU passes no gradient to a pixel that it holds at zero, which kills the rarely
             // lit ones for good. So where the target is lit, both are lifted clear of it.
-            let lift = self
-                .set
-                .samples
-                .rectified
-                .then(|| rows(samples.clone().map(|value| 16.0 * f32::from(value > 0.0)), &self.device));
-            let samples = rows(samples, &self.device);
-            let (inputs, target) = (
-                self.project.forward(samples.clone()),
-                lift.iter().fold(samples, |target, lift| target + lift.clone()),
-            );
+            let lift = self.set.samples.rectified.then(|| samples.clone().sign() * 16.0);
+            let target = lift.iter().fold(samples, |target, lift| target + lift.clone());
             Ok(Box::new(move |weights| {
                 let output =
                     lift.iter().fold(forward(weights, inputs.clone()), |output, lift| relu(output + lift.clone()));
@@ -177,4 +182,27 @@ fn components(samples: Tensor<2>, count: usize, random: &mut Random) -> Tensor<2
     }
     let (variances, axes) = eigen(gram(samples.matmul(basis.clone())) / surveyed as f32);
     basis.matmul(axes) * (0.7 / stats::mean(&variances).max(1e-20).sqrt())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compute::testing::{Trips, gpus, noise};
+    use crate::train::fit::fit;
+
+    #[test]
+    fn on_a_gpu_a_step_never_visits_the_host() {
+        for device in gpus() {
+            let context = Context::on(device);
+            let settings = Settings { latent: 2, hidden: 4, epochs: Some(1), batch: Some(1), refine: false };
+            // A tenth are held out, so these make epochs of 252 and 261 steps.
+            let [fewer, more] = [280, 290].map(|count| {
+                let samples = noise(&[count, 4], 1).map(|value| value.max(0.0));
+                let set = Set::new(&samples, false).unwrap();
+                let lesson = Autoencoder::new(&set, &settings, &context).unwrap();
+                Trips::of(|| fit(&lesson, &mut Default::default(), &mut |_| Ok(()), &context).unwrap())
+            });
+            assert!(fewer == more && more.reads > 0, "{fewer:?}, {more:?}");
+        }
+    }
 }

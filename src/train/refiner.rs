@@ -15,7 +15,7 @@ use crate::compute::{CHANNEL_STEP, rows, tensor, values};
 use crate::denoise::{Descent, Operator, Problem};
 use crate::error::Result;
 use crate::frames::Array;
-use crate::prior::{Generator, Hourglass, Refiner};
+use crate::prior::{Generator, Hourglass, Refiner, brightness};
 use crate::simulate::{gaussian, log_uniform};
 use crate::{Context, Random};
 
@@ -51,20 +51,10 @@ impl Refining<'_> {
             let mut random = context.inner(1).random(number);
             // Most of the time goes to the levels at which denoising matters.
             let (low, high) = match (&self.subject, random.random_bool(0.15)) {
-                (Subject::Samples(..), faint) => {
-                    if faint {
-                        (0.005, 0.05)
-                    } else {
-                        (0.04, 1.1)
-                    }
-                }
-                (Subject::Photos(..), faint) => {
-                    if faint {
-                        (0.004, 0.4)
-                    } else {
-                        (0.035, 0.27)
-                    }
-                }
+                (Subject::Samples(..), true) => (0.005, 0.05),
+                (Subject::Samples(..), false) => (0.04, 1.1),
+                (Subject::Photos(..), true) => (0.004, 0.4),
+                (Subject::Photos(..), false) => (0.035, 0.27),
             };
             (log_uniform(low, high, &mut random), gaussian(&clean.shape[1..], &mut random))
         };
@@ -78,16 +68,16 @@ impl Refining<'_> {
             .enumerate()
             .for_each(|(i, (value, noise))| *value += sigmas[i / size] * noise);
 
-        let fitted = match self.subject {
+        let shape = [count, noisy.shape[1], noisy.shape[2]];
+        let pictures = |array: Array| tensor(array.values, shape, device);
+        let guide = match self.subject {
             Subject::Samples(_, generator) => {
-                let problem =
-                    Problem { generator, operator: Operator::Identity, measured: rows(noisy.clone(), device) };
-                let latents = problem.solve(&Descent::default(), numbers.start, context);
-                Some(Array::new(&noisy.shape, values(generator.generate(latents))))
+                let problem = Problem::new(generator, Operator::Identity, rows(noisy.clone(), device));
+                generator.generate(problem.solve(&Descent::default(), numbers.start, context)).reshape(shape)
             }
-            Subject::Photos(..) => None,
+            Subject::Photos(..) => pictures(brightness(&noisy)),
         };
-        let views = hourglass.view(&noisy, &sigmas, fitted.as_ref(), device);
+        let views = hourglass.view(pictures(noisy), tensor(sigmas.clone(), [count, 1, 1], device), guide);
         // In units of the noise, the error that remains falls as about σ^−0.75; this evens it out.
         let emphasis =
             tensor(sigmas.iter().map(|sigma| (sigma * 10.0).powf(0.75) / size as f32).collect(), [count, 1], device);

@@ -1,9 +1,12 @@
 //! Training samples of one shape, in the networks' units.
 
+use std::ops::Range;
+
+use burn::tensor::{Device, Tensor};
 use rand::seq::SliceRandom;
 
 use crate::Random;
-use crate::compute::ranges;
+use crate::compute::{ranges, rows, stream};
 use crate::error::{Result, require};
 use crate::frames::{Array, Source, describe};
 use crate::prior::Samples;
@@ -62,6 +65,27 @@ impl<'a> Set<'a> {
 
     pub fn size(&self) -> usize {
         self.samples.shape.iter().product()
+    }
+
+    pub fn count(&self) -> usize {
+        self.training.len() + self.held_out.len()
+    }
+
+    /// Every sample through a `map` to this `width`, as `[count, width]`.
+    pub fn mapped(
+        &self,
+        width: usize,
+        map: impl Fn(Tensor<2>) -> Tensor<2> + Sync + Send,
+        device: &Device,
+    ) -> Result<Tensor<2>> {
+        let mut all = Tensor::zeros([self.count(), width], device);
+        let part =
+            |part: &Range<usize>| Ok((part.clone(), map(rows(self.read(&part.clone().collect::<Vec<_>>())?, device))));
+        stream(device, &ranges(self.count(), (1 << 19) / self.size()), part, |(part, mapped)| {
+            all.inplace(|all| all.slice_assign(part, mapped));
+            Ok(())
+        })?;
+        Ok(all)
     }
 
     /// These samples, as `[count, size]`.

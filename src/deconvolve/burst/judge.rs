@@ -30,7 +30,7 @@ pub fn regions(
         .zip(&windows.seen.mean_part(), |sum, share| sum / share.max(1e-9));
     let spread = frames.zip(&mean, |value, mean| value - mean).zip(&windows.seen, |value, seen| value * seen);
     let [left_over, spread] = [residual, &spread].map(|values| {
-        shrunk(&softened(values, 1).map(|value| value * value).mean_part().window(&corner, &extent), side).values
+        shrunk(softened(values, 1).map(|value| value * value).mean_part().window(&corner, &extent), side).values
     });
     left_over.into_iter().zip(spread).map(|(left_over, spread)| Region { left_over, spread }).collect()
 }

@@ -8,11 +8,12 @@ use std::ops::Range;
 
 use burn::tensor::Tensor;
 
+use super::exposure::{Exposure, Exposures};
 use super::restore::{Observed, patched};
 use super::shots::Windows;
 use super::simplex::KernelStep;
 use super::slopes::{KNEE, Sharpener, Smoothness, energy, shape, slopes, slopes_adjoint, softened};
-use crate::compute::{Spectra, map_parts, rows, scalar, tensor, values};
+use crate::compute::{Spectra, map_parts, rows, values};
 use crate::deconvolve::grid::Grid;
 use crate::frames::{Array, stats};
 
@@ -35,18 +36,11 @@ const EARLY_DOUBT: f32 = 7.0;
 /// is taken for noise.
 const SMOOTHED_NOISE: f32 = 0.6;
 
-/// How a frame is exposed: its values are gain · light + offset.
-#[derive(Clone, Copy)]
-pub struct Exposure {
-    pub gain: f32,
-    pub offset: f32,
-}
-
 /// The result, in the windows' units.
 pub struct Estimate {
     /// `[frames, side, side]`.
     pub kernels: Array,
-    /// Against the sharpest frame's.
+    /// Against the first frame's.
     pub exposures: Vec<Exposure>,
     /// On the grid.
     pub picture: Array,
@@ -73,7 +67,7 @@ struct Part {
 pub fn estimate(
     windows: &Windows,
     grid: &Grid,
-    mut kernels: Array,
+    kernels: Array,
     picture: Option<&Array>,
     (rounds, first_noise): (usize, f32),
 ) -> Estimate {
@@ -102,131 +96,86 @@ pub fn estimate(
         })
         .collect();
 
-    let small = Grid::new(&grid.support, &grid.support, device);
+    let step = KernelStep::new(grid);
     let mut picture = rows(Array::stack(&[softened(&start, 1)]), device);
     let (mut ahead, mut sharpener) = (picture.clone(), Sharpener::new(grid, &picture));
-    let mut blurs: Vec<Spectra> = map_parts(device, &parts, |part| grid.kernels(&kernels.slice(&part.frames)));
+    let blur = |taps: Tensor<2>| (taps.clone(), grid.kernels(taps));
+    let mut blurs: Vec<(Tensor<2>, Spectra)> =
+        map_parts(device, &parts, |part| blur(rows(kernels.slice(&part.frames), device)));
     let (mut doubt, mut losses, numbers) =
         (sharpener.roughness.zeros_like(), Vec::new(), (0..parts.len()).collect::<Vec<_>>());
-    for round in 0.. {
-        let sharp = fourier.spectrum(ahead.clone().flatten(0, 1));
-        let (models, exposures): (Vec<_>, Vec<_>) =
-            map_parts(device, &numbers, |&i| parts[i].exposed(fourier.frames(&blurs[i], Some(&sharp)), round > 0))
-                .into_iter()
-                .unzip();
-        let exposures = against(&exposures.concat(), sharpest);
-        let residuals = map_parts(device, &numbers, |&i| {
-            let residual = parts[i].observed.exposed(&exposures[parts[i].frames.clone()]).misfit(models[i].clone());
-            (scalar((residual.clone().square() * parts[i].trust.clone()).sum()), residual)
+    let (exposures, residuals) = loop {
+        let (round, sharp) = (losses.len(), fourier.spectrum(ahead.clone().flatten(0, 1)));
+        let modelled = map_parts(device, &numbers, |&i| {
+            let (part, model) = (&parts[i], fourier.frames(&blurs[i].1, Some(&sharp)));
+            let exposures = if round > 0 {
+                Exposures::fit(&part.observed.values, &model, &part.trust)
+            } else {
+                Exposures::neutral(part.frames.len(), device)
+            };
+            (model, exposures)
         });
-        let loss = (residuals.iter().map(|(squares, _)| squares).sum::<f32>() / areas.iter().sum::<f32>()).sqrt();
-        losses.push(loss * unit);
+        let (models, exposures): (Vec<_>, Vec<_>) = modelled.into_iter().unzip();
+        let exposures = Exposures::joined(exposures).against(sharpest);
+        let misfits = map_parts(device, &numbers, |&i| {
+            let Part { frames, observed, trust } = &parts[i];
+            let evened = Observed { values: exposures.undo(frames, observed.values.clone()), ..observed.clone() };
+            let residual = evened.misfit(models[i].clone());
+            ((residual.clone().square() * trust.clone()).sum(), residual)
+        });
+        let (squares, residuals): (Vec<_>, Vec<_>) = misfits.into_iter().unzip();
+        let loss = (Tensor::cat(squares, 0).sum() / areas.iter().sum::<f32>()).sqrt();
+        losses.push(loss.clone());
         if round == rounds {
-            let restored = |exposure: &Exposure| Exposure {
-                offset: exposure.offset * unit + level * (1.0 - exposure.gain),
-                ..*exposure
-            };
-            let residual = Array::new(
-                &frames.shape,
-                values(Tensor::cat(residuals.into_iter().map(|(_, residual)| residual).collect(), 0) * unit),
-            );
-            let (picture, exposures) =
-                (Array::new(&shape, values(picture * unit + level)), exposures.iter().map(restored).collect());
-            return Estimate {
-                kernels,
-                exposures,
-                picture,
-                residual,
-                trust,
-                sharpest,
-                unit,
-                noise: noise.max(SMOOTHED_NOISE * loss) * unit,
-                losses,
-            };
+            break (exposures, residuals);
         }
 
         // The kernels are fitted on slopes, where edges stand out and brightness does not count.
         let fading = DECAY.powi(round as i32);
-        let sigma = (first_noise * fading).max(noise).max(if round > 3 { loss } else { 0.0 });
+        let sigma = (loss * f32::from(round > 3)).clamp_min((first_noise * fading).max(noise));
         let edges =
             fourier.spectra(Tensor::cat(slopes(ahead.clone(), shape).map(|slope| slope * window.clone()).into(), 0));
-        let (step, reversed) = (KernelStep::new(grid, &small, fourier.cross(&edges, &edges).re, doubt), sharp.conj());
+        let (hessian, reversed) = (step.hessian(fourier.cross(&edges, &edges).re, doubt), sharp.conj());
+        // Cutting 4% of the peak loses real tails, and under 1% leaves a haze in noise.
+        let prune = (sigma.clone() / 10.0).clamp(0.01, 0.02);
         let stepped = map_parts(device, &numbers, |&i| {
-            let (part, residual) = (&parts[i], residuals[i].1.clone());
-            let steep = slopes_adjoint(slopes(residual.clone(), shape).map(|slope| slope * part.trust.clone()), shape);
-            let pull = Array::new(&[part.frames.len(), shape[0], shape[1]], values(grid.filter(steep, &reversed)));
-            let pull = pull.window(
-                &[0, -(grid.support[0] as isize / 2), -(grid.support[1] as isize / 2)],
-                &[part.frames.len(), grid.support[0], grid.support[1]],
-            );
-            // Cutting 4% of the peak loses real tails, and under 1% leaves a haze in noise.
-            let kernels = step.apply(&kernels.slice(&part.frames), pull, (sigma / 10.0).clamp(0.01, 0.02));
-            let blur = grid.kernels(&kernels);
+            let (trust, residual) = (&parts[i].trust, residuals[i].clone());
+            let steep = slopes_adjoint(slopes(residual.clone(), shape).map(|slope| slope * trust.clone()), shape);
+            let pull = fourier.around_origin(grid.filter(steep, &reversed), &grid.support);
+            let (taps, blur) = blur(step.apply(&hessian, blurs[i].0.clone(), pull, prune.clone()));
             let sums =
                 (fourier.cross(&blur, &fourier.spectra(models[i].clone() + residual)), fourier.cross(&blur, &blur).re);
-            ((kernels.values, blur), sums)
+            ((taps, blur), sums)
         });
-        let (each, sums): (Vec<_>, Vec<_>) = stepped.into_iter().unzip();
+        let sums: Vec<_>;
+        (blurs, sums) = stepped.into_iter().unzip();
         let (data, power) = sums.into_iter().reduce(|a, b| (a.0 + b.0, a.1 + b.1)).expect("there are frames");
-        let taps: Vec<Vec<f32>>;
-        (taps, blurs) = each.into_iter().unzip();
-        kernels.values = taps.concat();
 
         // Half this weight leaves ghosts, and twice loses 0.7 dB.
-        let weight = (count.min(8) as f32 / 4.0).sqrt() * sigma * sigma;
-        let next = sharpener.run(
-            ahead,
-            &[data],
-            &power,
-            Smoothness { weight, sparing: SPARING / count as f32 * fading, pooled: false },
-        );
+        let weight = sigma.clone().square() * (count.min(8) as f32 / 4.0).sqrt();
+        let smoothness = Smoothness { weight: weight.clone(), sparing: SPARING / count as f32 * fading, pooled: false };
+        let next = sharpener.run(ahead, &[data], &power, smoothness);
         let push = if round + 1 < rounds { MOMENTUM * (round as f32 / 4.0).min(1.0) } else { 0.0 };
         (ahead, picture) = (next.clone() + (next.clone() - picture) * push, next);
         // The picture's posterior variance. In faint noise, counting all of it oversharpens.
-        let variance =
-            ((2.0 * noise).min(1.0) * noise * noise).max(EARLY_DOUBT / (count * count) as f32 * sigma * sigma * fading);
+        let variance = (sigma.square() * (EARLY_DOUBT / (count * count) as f32 * fading))
+            .clamp_min((2.0 * noise).min(1.0) * noise * noise);
         let roughness = sharpener.roughness.clone();
         doubt = roughness.clone() * (variance * stats::mean(&areas))
             / (power + roughness * (weight / KNEE)).clamp_min(1e-12);
-    }
-    unreachable!("the last round returns")
-}
+    };
 
-impl Part {
-    /// The model, and each frame's exposure against it by regression, or else a neutral one.
-    fn exposed(&self, model: Tensor<2>, regress: bool) -> (Tensor<2>, Vec<Exposure>) {
-        if !regress {
-            return (model, vec![Exposure { gain: 1.0, offset: 0.0 }; self.frames.len()]);
-        }
-        let (frames, area) = (self.observed.values.clone(), self.trust.clone().sum_dim(1) + 1e-6);
-        let [mean, centre] =
-            [&frames, &model].map(|values| (values.clone() * self.trust.clone()).sum_dim(1) / area.clone());
-        let weighted = (model.clone() - centre.clone()) * self.trust.clone();
-        let gain = ((weighted.clone() * frames).sum_dim(1) / (weighted * model.clone()).sum_dim(1).clamp_min(1e-20))
-            .clamp(0.25, 4.0);
-        let both = values(Tensor::cat(vec![gain.clone(), mean - gain * centre], 1));
-        (model, both.chunks(2).map(|both| Exposure { gain: both[0], offset: both[1] }).collect())
-    }
-}
-
-/// The exposures against one of them.
-pub fn against(exposures: &[Exposure], reference: usize) -> Vec<Exposure> {
-    let Exposure { gain, offset } = exposures[reference];
-    exposures
-        .iter()
-        .map(|own| Exposure { gain: own.gain / gain, offset: own.offset - own.gain / gain * offset })
-        .collect()
-}
-
-impl Observed {
-    fn exposed(&self, exposures: &[Exposure]) -> Self {
-        let column = |of: fn(&Exposure) -> f32| {
-            tensor(exposures.iter().map(of).collect(), [exposures.len(), 1], &self.values.device())
-        };
-        Self {
-            values: (self.values.clone() - column(|own| own.offset)) * column(|own| own.gain.recip()),
-            ..self.clone()
-        }
+    let losses = values(Tensor::cat(losses, 0) * unit);
+    Estimate {
+        kernels: Array::new(&kernels.shape, values(Tensor::cat(blurs.into_iter().map(|blur| blur.0).collect(), 0))),
+        exposures: exposures.in_units(unit, level).against(0).each(),
+        picture: Array::new(&shape, values(picture * unit + level)),
+        residual: Array::new(&frames.shape, values(Tensor::cat(residuals, 0) * unit)),
+        trust,
+        sharpest,
+        unit,
+        noise: (noise * unit).max(SMOOTHED_NOISE * losses[rounds]),
+        losses,
     }
 }
 
@@ -256,4 +205,29 @@ fn noise_level(frames: &Array, good: &Array) -> f32 {
     let inside = inside.filter(|&i| good.values[i - width - 1] * good.values[i] * good.values[i + width + 1] > 0.0);
     stats::median(inside.map(|i| (bend(i - width) - 2.0 * bend(i) + bend(i + width)).abs())) * stats::MEDIAN_TO_SIGMA
         / 6.0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compute::testing::{Trips, gpus, noise};
+    use crate::deconvolve::burst::restore::restore;
+
+    #[test]
+    fn on_a_gpu_no_round_or_refill_visits_the_host() {
+        for device in gpus() {
+            let grid = Grid::new(&[14, 14], &[3, 3], &device);
+            let (light, seen) = (noise(&[1, 2, 16, 16], 1), Array::zeros(&[2, 16, 16]).map(|_| 1.0));
+            let mut windows = Windows { clipped: Array::zeros(&light.shape), light, seen };
+            let kernels = Array::zeros(&[2, 3, 3]).map(|_| 1.0 / 9.0);
+            let found = |rounds| estimate(&windows, &grid, kernels.clone(), None, (rounds, 0.5));
+            assert_eq!(Trips::of_an_iteration(found), Trips::default());
+
+            // A clipped pixel brings more refills, and one upload of where it is.
+            let found = found(1);
+            let few = Trips::of(|| restore(&windows, &grid, &found));
+            windows.clipped.values[0] = 1.0;
+            assert_eq!(Trips::of(|| restore(&windows, &grid, &found)), Trips { uploads: few.uploads + 1, ..few });
+        }
+    }
 }

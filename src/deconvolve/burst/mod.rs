@@ -4,6 +4,7 @@
 //! picture tile by tile, and `judge`.
 
 mod align;
+mod exposure;
 mod judge;
 mod kernels;
 mod restore;
@@ -15,13 +16,13 @@ mod survey;
 use std::ops::Range;
 
 use judge::Region;
-use kernels::{Estimate, against};
+use kernels::Estimate;
 use serde_json::json;
 use shots::{Pose, Shots, Windows, to_srgb};
 use survey::Survey;
 
 use super::grid::Grid;
-use super::{Judgement, Kind, Settings, Solution, Verdict};
+use super::{Alignment, Judgement, Kind, Settings, Solution, Verdict};
 use crate::Context;
 use crate::compute::{lanes, map_parts, ranges};
 use crate::error::{Result, require};
@@ -62,10 +63,9 @@ pub fn solve<'a>(stack: &'a Stack<'a>, settings: &Settings, context: &Context) -
         ((grid.position(axis, i).max(0) / 2) as usize).min(picture.shape[axis] - 1)
     });
     let windows = shots.windows(&poses, (corner, 1), &grid, srgb);
-    let mut estimate = kernels::estimate(&windows, &grid, kernels, Some(&slopes::softened(&start, 1)), SCHEDULE);
+    let estimate = kernels::estimate(&windows, &grid, kernels, Some(&slopes::softened(&start, 1)), SCHEDULE);
 
-    // The picture gets the reference frame's brightness and place.
-    estimate.exposures = against(&estimate.exposures, 0);
+    // The picture gets the reference frame's place.
     let centre = judge::centre(&estimate.kernels.part(0));
     let moved = [0, 1].map(|axis| poses[0].shift[axis] + centre[axis].round() as isize);
     for pose in &mut poses {
@@ -156,6 +156,7 @@ impl Burst {
             })
         };
         let frames: Vec<_> = (0..shots.count()).map(described).collect();
+        let left_out = (0..shots.count()).filter(|&frame| place(frame).is_none()).collect();
         let support = estimate.kernels.shape[1..].to_vec();
         let kernels: Vec<Array> = (0..shots.count())
             .map(|frame| place(frame).map_or_else(|| Array::zeros(&support), |i| estimate.kernels.part(i)))
@@ -168,6 +169,7 @@ impl Burst {
             picture: true,
             sparse_extent: support,
             losses: estimate.losses.iter().map(|loss| loss * shots.scale).collect(),
+            alignment: Some(Alignment { reference: poses[0].frame, left_out }),
             details: json!({ "reference": poses[0].frame, "srgb": srgb, "noise": estimate.noise * shots.scale, "frames": frames }),
             sparse: Box::new(move |take| take(Array::stack(&kernels))),
         }
@@ -185,6 +187,7 @@ fn unrelated<'a>(stack: &'a Stack<'a>) -> Result<Solution<'a>> {
         picture: true,
         sparse_extent: vec![1, 1],
         losses: Vec::new(),
+        alignment: None,
         details: json!({ "reference": 0 }),
         sparse: Box::new(|take| take(Array::from_fn(&[stack.count(), 1, 1], |at| f32::from(at[0] == 0)))),
     })

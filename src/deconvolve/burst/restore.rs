@@ -61,7 +61,8 @@ pub fn restore(windows: &Windows, grid: &Grid, estimate: &Estimate) -> (Array, A
     let (fourier, device, unit) = (&grid.fourier, grid.device(), estimate.unit);
     let (channels, count, level) = (windows.light.shape[0], windows.seen.shape[0], stats::mean(&windows.light.values));
     let parts = grid.parts(count);
-    let blurs: Vec<Spectra> = map_parts(device, &parts, |part| grid.kernels(&estimate.kernels.slice(part)));
+    let blurs: Vec<Spectra> =
+        map_parts(device, &parts, |part| grid.kernels(rows(estimate.kernels.slice(part), device)));
     let power = blurs.iter().map(|blur| fourier.cross(blur, blur).re).reduce(|a, b| a + b).expect("there are frames");
     let (mut start, mut observed, any_clipped) = (Vec::new(), Vec::new(), stats::mean(&windows.clipped.values) > 1e-5);
     // Streaks of clipped light are unseen, with their rims and in all colours, since cameras mix them.
@@ -120,6 +121,7 @@ pub fn restore(windows: &Windows, grid: &Grid, estimate: &Estimate) -> (Array, A
             data.map(|(re, im)| Spectrum { re: re.flatten(0, 1), im: im.flatten(0, 1) }).collect();
         // With next to no noise, the weight comes down gradually, or the margin would never settle.
         let weight = WEIGHT * (estimate.noise / unit).max(0.003f32.powf((refill + 1) as f32 / refills as f32)).powi(2);
+        let weight = Tensor::full([1], weight, device);
         let next = sharpener.run(ahead, &data, &power, Smoothness { weight, sparing: SPARING, pooled: true });
         let push = if (1..refills - 1).contains(&refill) { MOMENTUM } else { 0.0 };
         (ahead, picture) = (next.clone() + (next.clone() - picture) * push, next);

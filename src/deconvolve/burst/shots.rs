@@ -138,7 +138,7 @@ impl Shots {
     /// A frame's brightness over a window that begins at `corner`, shrunk `by` times.
     pub fn grey(&self, pose: Pose, corner: [isize; 2], extent: [usize; 2], by: usize) -> Array {
         let [rows, columns] = [0, 1].map(|axis| (corner[axis]..).take(extent[axis] * by).collect::<Vec<_>>());
-        shrunk(&self.cut(pose, [&rows, &columns]).0.mean_part(), by).map(|value| value / self.scale)
+        shrunk(self.cut(pose, [&rows, &columns]).0.mean_part(), by).map(|value| value / self.scale)
     }
 
     /// The part of the picture that begins at `corner`, shrunk `by` times, in every posed frame.
@@ -151,8 +151,7 @@ impl Shots {
         let in_view = Array::from_fn(shape, |at| f32::from(at[0] < grid.extent[0] && at[1] < grid.extent[1]));
         let each = map_parts(grid.device(), poses, |&pose| {
             let (values, inside) = self.cut(pose, [&points[0], &points[1]]);
-            let reduced = |array: Array| if by == 1 { array } else { shrunk(&array, by) };
-            let clipped = reduced(values.clone().map(|value| f32::from(value >= self.ceiling)))
+            let clipped = shrunk(values.clone().map(|value| f32::from(value >= self.ceiling)), by)
                 .map(|share| f32::from(share > 0.0));
             let light = if srgb {
                 values.map(|value| to_light(value / self.scale))
@@ -160,8 +159,8 @@ impl Shots {
                 values.map(|value| value / self.scale)
             };
             [
-                reduced(light),
-                reduced(inside).zip(&in_view, |inside, in_view| f32::from(inside > 0.99) * in_view),
+                shrunk(light, by),
+                shrunk(inside, by).zip(&in_view, |inside, in_view| f32::from(inside > 0.99) * in_view),
                 clipped,
             ]
         });
@@ -183,7 +182,10 @@ fn cubic(t: f32) -> [f32; 4] {
 }
 
 /// Means over squares of `by × by` in the last two axes; what is left over at the far edges is dropped.
-pub fn shrunk(array: &Array, by: usize) -> Array {
+pub fn shrunk(array: Array, by: usize) -> Array {
+    if by == 1 {
+        return array;
+    }
     let (leading, &[height, width]) = array.shape.split_last_chunk().expect("pictures have two axes");
     let mut small = Array::zeros(&[leading, &[height / by, width / by]].concat());
     for (row, sums) in small.values.chunks_exact_mut((width / by).max(1)).enumerate() {

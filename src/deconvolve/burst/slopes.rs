@@ -64,7 +64,8 @@ pub struct Sharpener<'a> {
 
 /// How slopes are penalised.
 pub struct Smoothness {
-    pub weight: f32,
+    /// `[1]`.
+    pub weight: Tensor<1>,
     /// Above 0, strong slopes are spared, as by a logarithm.
     pub sparing: f32,
     /// Whether a slope's size is pooled with its neighbours', which keeps fine texture.
@@ -91,8 +92,8 @@ impl<'a> Sharpener<'a> {
             [(0..1, 1.0), (1..data.len(), CHROMA * CHROMA)].into_iter().filter(|(planes, _)| !planes.is_empty());
         let solvers: Vec<_> = groups
             .map(|(planes, stiffness)| {
-                let coupling = smoothness.weight / KNEE * stiffness;
-                let inverse = (power.clone() + self.roughness.clone() * coupling).clamp_min(1e-12).recip();
+                let coupling = smoothness.weight.clone() * (stiffness / KNEE);
+                let inverse = (power.clone() + self.roughness.clone() * coupling.clone()).clamp_min(1e-12).recip();
                 let fitted = data[planes.clone()].iter().map(|data| grid.fourier.signal(&data.scaled(inverse.clone())));
                 (planes, stiffness, Tensor::stack::<2>(fitted.collect(), 0), Spectrum::real(inverse * coupling))
             })

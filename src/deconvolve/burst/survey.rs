@@ -6,7 +6,6 @@ use burn::tensor::Device;
 use super::align::rotation;
 use super::kernels::{Estimate, estimate};
 use super::shots::{Pose, Shots, to_srgb};
-use super::simplex::summing_to_one;
 use super::slopes::softened;
 use crate::compute::map_parts;
 use crate::deconvolve::grid::Grid;
@@ -111,4 +110,9 @@ fn bounds(kernel: &Array) -> [[usize; 2]; 2] {
         .map(|i| coordinates(i, &kernel.shape))
         .collect();
     [usize::min, usize::max].map(|pick| [0, 1].map(|axis| strong.iter().map(|at| at[axis]).reduce(pick).unwrap_or(0)))
+}
+
+fn summing_to_one(kernel: Array) -> Array {
+    let sum = kernel.values.iter().sum::<f32>().max(f32::MIN_POSITIVE);
+    kernel.map(|value| value / sum)
 }

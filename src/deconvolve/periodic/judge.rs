@@ -25,7 +25,7 @@ const MEASURED: f32 = 0.6;
 /// Judges the model on the first `chunks` chunks.
 pub fn judge(data: &Whitened, model: &Model, chunks: usize) -> Result<Judgement> {
     let (fourier, count) = (&data.fourier, data.chunks[chunks - 1].end);
-    let unfiltered = |_, frames: &Spectra| Ok(values(model.unfiltered(data, frames, MEASURED)));
+    let unfiltered = |_, frames: &Spectra| Ok(values(model.unfiltered(data, frames, Some(MEASURED))));
     let mut inputs = data.sum(chunks, unfiltered, |a, b| [a, b].concat())?;
     let some = |inputs: &[f32]| inputs.iter().copied().step_by(inputs.len() >> 17 | 1).collect::<Vec<_>>();
     let baseline = stats::median(some(&inputs));

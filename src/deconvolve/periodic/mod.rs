@@ -31,7 +31,7 @@ pub fn solve<'a>(stack: &'a Stack<'a>, settings: &Settings, context: &Context) -
     let (descent, model) = match settings.method {
         Method::Auto => {
             let (descent, model, judgement) = search(&data, trial, context)?;
-            let worth_more = model.noisy && trial < data.chunks.len() && judgement.verdict != Verdict::Failed;
+            let worth_more = model.noise.is_some() && trial < data.chunks.len() && judgement.verdict != Verdict::Failed;
             (descent, if worth_more { model.refit(&data, data.chunks.len())? } else { model })
         }
         Method::Mgd | Method::L4 => {
@@ -83,7 +83,7 @@ fn search(data: &Whitened, trial: usize, context: &Context) -> Result<(Descent, 
 fn finish(data: Whitened<'_>, mut model: Model, descent: Descent, judgement: Judgement) -> Result<Solution<'_>> {
     let (stack, fourier, device) = (data.stack, data.fourier.clone(), data.fourier.device().clone());
     let moments = |index: usize, frames: &Spectra| {
-        let spikes = fourier.spectra(model.inputs(&data, frames).spikes);
+        let spikes = fourier.spectra(model.spikes(&data, frames));
         if stack.channels() == 1 {
             return Ok(vec![Moments::new(
                 &fourier,
@@ -105,13 +105,13 @@ fn finish(data: Whitened<'_>, mut model: Model, descent: Descent, judgement: Jud
         data.sum(data.chunks.len(), moments, |a, b| a.into_iter().zip(b).map(|(a, b)| a.plus(b)).collect())?;
     let solve = |(moments, offset): (Moments, &f32)| {
         let (filter, constant, _) = moments.solve(&fourier);
-        (fourier.array(&filter), offset + constant * data.scale)
+        (fourier.array(&filter), offset + scalar(constant) * data.scale)
     };
     let (common, background): (Vec<Array>, Vec<f32>) = channels.into_iter().zip(&data.offsets).map(solve).unzip();
     let common = Array::stack(&common);
 
     // The spikes get unit variance, as in the paper's model, so a simulated picture keeps its units.
-    let spikes = model.inputs(&data, &data.chunk(0)?).spikes;
+    let spikes = model.spikes(&data, &data.chunk(0)?);
     let share = if model.sparse { scalar(spikes.clone().not_equal_elem(0.0).float().mean()) } else { data.theta };
     let height = (scalar(spikes.square().mean()) / share.max(1e-9)).sqrt().max(1e-12);
     let (corner, sign) = present::corner_and_sign(&common.mean_part());
@@ -123,7 +123,7 @@ fn finish(data: Whitened<'_>, mut model: Model, descent: Descent, judgement: Jud
     let sparse = move |take: &mut dyn FnMut(Array) -> Result<()>| {
         let inputs = |&index: &usize| {
             let shape = [&[data.chunks[index].len()], fourier.shape()].concat();
-            Ok(Array::new(&shape, values(model.inputs(&data, &data.chunk(index)?).spikes * (sign / height))))
+            Ok(Array::new(&shape, values(model.spikes(&data, &data.chunk(index)?) * (sign / height))))
         };
         stream(&device, &(0..data.chunks.len()).collect::<Vec<_>>(), inputs, take)
     };
@@ -137,5 +137,6 @@ fn finish(data: Whitened<'_>, mut model: Model, descent: Descent, judgement: Jud
         losses: descent.losses,
         details: serde_json::json!({ "background": background, "descent": descent.stop }),
         chosen_because: None,
+        alignment: None,
     })
 }

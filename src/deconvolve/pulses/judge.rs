@@ -4,7 +4,8 @@
 //! recordings that break the model: dense inputs, hot pixels, star fields, z-stacks, varying pulses.
 
 use super::background::Scales;
-use super::fit::{Events, Fit, Moments};
+use super::fit::{Events, Fit};
+use super::refit::{Moments, Refit};
 use crate::compute::{map_parts, rows, scalar, values};
 use crate::deconvolve::Judgement;
 use crate::deconvolve::Verdict::{Doubtful, Failed};
@@ -39,6 +40,7 @@ pub fn judge(scales: &Scales, fit: &Fit, flat: &Array, pulse: &Array, kind: Even
     let clumping = apart.map(|i| auto[i]).fold(0.0, f32::max) / auto[auto.len() / 2].max(1e-20);
 
     // One pulse is fitted to each side of every split along which a pulse might vary.
+    let refit = Refit::new(grid, kind);
     let disagreement = |mask: &Array| {
         let one = fit.events.clone() * rows(mask.clone(), grid.device());
         let sides = [one.clone(), fit.events.clone() - one];
@@ -48,7 +50,7 @@ pub fn judge(scales: &Scales, fit: &Fit, flat: &Array, pulse: &Array, kind: Even
         }
         let by_noise: f32 =
             energies.iter().map(|energy| pulse.values.len() as f32 / 2.0 / energy.iter().sum::<f32>()).sum();
-        let [a, b] = sides.map(|side| Moments::new(scales, side, &residual).pulse(scales, &blur, kind));
+        let [a, b] = sides.map(|side| grid.near_origin(&refit.pulse(&Moments::new(scales, side, &residual), &blur)));
         1.0 - stats::cosine(&a.values, &b.values) - if bursts { 0.0 } else { by_noise }
     };
     let halves = map_parts(grid.device(), &splits(scales, fit, pulse), disagreement).into_iter().fold(0.0, f32::max);

@@ -1,4 +1,4 @@
-//! Where a pulse sits in its box, and the shape of one that rises and decays.
+//! Where a pulse sits in its box.
 
 use crate::frames::{Array, coordinates};
 
@@ -27,49 +27,4 @@ pub fn centred(pulse: &Array) -> Array {
         _ => centroid(pulse).iter().map(|position| position.round() as usize).collect(),
     };
     boxed(pulse, &origin, &pulse.shape)
-}
-
-/// The least-squares pulse exp(−(t+1)/decay) − exp(−(t+1)/rise), which begins in the middle of its
-/// box, and its decay. `auto` and `cross` are the events' correlations with themselves and with the
-/// traces, at lags from 0.
-pub fn rise_and_decay(auto: &[f32], cross: &[f32]) -> (Array, f32) {
-    const TIMES: usize = 64;
-    let longest = (cross.len() as f64 / 3.0).max(1.0);
-    let times: Vec<f64> = (0..TIMES).map(|i| 0.25 * (4.0 * longest).powf(i as f64 / (TIMES - 1) as f64)).collect();
-    let rates: Vec<f64> = times.iter().map(|time| (-1.0 / time).exp()).collect();
-    let series = |lags: &[f32]| -> Vec<f64> {
-        rates.iter().map(|rate| lags.iter().rev().fold(0.0, |sum, &lag| sum * rate + f64::from(lag))).collect()
-    };
-    let (with_auto, with_cross) = (series(auto), series(cross));
-    // The inner product of two exponentials, each convolved with the events, has a closed form.
-    let gram = |i: usize, j: usize| {
-        rates[i] * rates[j] * (with_auto[i] + with_auto[j] - f64::from(auto[0])) / (1.0 - rates[i] * rates[j])
-    };
-    let merit = |&(rise, decay): &(usize, usize)| {
-        let length = (gram(rise, rise) + gram(decay, decay) - 2.0 * gram(rise, decay)).max(1e-20).sqrt();
-        (rates[decay] * with_cross[decay] - rates[rise] * with_cross[rise]) / length
-    };
-    let pairs = (0..TIMES)
-        .flat_map(|rise| (0..TIMES).map(move |decay| (rise, decay)))
-        .filter(|&(rise, decay)| 1.3 * times[rise] < times[decay]);
-    let (rise, decay) = pairs.max_by(|a, b| merit(a).total_cmp(&merit(b))).unwrap_or((0, TIMES - 1));
-    let pulse = Array::from_fn(&[2 * cross.len() - 1], |at| {
-        let age = (at[0] + 2).saturating_sub(cross.len()) as i32;
-        (rates[decay].powi(age) - rates[rise].powi(age)) as f32
-    });
-    (pulse.unit(), times[decay] as f32)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::frames::stats;
-
-    #[test]
-    fn a_rise_and_decay_is_found_from_its_own_samples() {
-        let samples: Vec<f32> = (1..=120).map(|t| (-t as f32 / 15.0).exp() - (-t as f32 / 2.0).exp()).collect();
-        let (pulse, decay) = rise_and_decay(&[1.0], &samples);
-        assert!(pulse.values[..119].iter().all(|&value| value == 0.0));
-        assert!(stats::cosine(&pulse.values[119..], &samples) > 0.9995 && (decay - 15.0).abs() < 1.0, "{decay}");
-    }
 }

@@ -4,8 +4,9 @@
 use burn::tensor::{Device, Tensor};
 
 use super::background::Scales;
+use super::decay::Decays;
 use super::shape::centred;
-use crate::compute::{Spectra, Spectrum, map_parts, scalar, value_and_gradient};
+use crate::compute::{Spectra, Spectrum, map_parts, scalar, value_and_gradient, values, vector};
 use crate::deconvolve::grid::Grid;
 use crate::frames::{Array, coordinates, stats};
 
@@ -55,6 +56,17 @@ pub fn rises_abruptly(flat: &Array, reach: f32) -> bool {
     })
 }
 
+/// The rise and decay that best fits a rough `pulse` from its onset on, beginning at its first sample;
+/// and the decay's time constant.
+pub fn one_sided(pulse: &Array, device: &Device) -> (Array, f32) {
+    let peak = pulse.peak()[0];
+    let onset = (0..peak).rev().find(|&i| pulse.values[i] < pulse.values[peak] / 2.0).map_or(peak, |i| i + 1);
+    let length = pulse.values.len() - onset;
+    let one_event = vector((0..length).map(|lag| f32::from(lag == 0)).collect(), device);
+    let (fitted, decay) = Decays::new(length, device).fit(one_event, vector(pulse.values[onset..].to_vec(), device));
+    (Array::new(&[length], values(fitted)), scalar(decay))
+}
+
 /// The pulse whose inverse makes the `flat` frames spikiest, and the excess kurtosis that it gives.
 pub fn on_sphere(grid: &Grid, flat: &Array, signed: bool) -> (Array, f32) {
     let (fourier, device, samples) = (&grid.fourier, grid.device(), flat.values.len() as f32);
@@ -67,11 +79,10 @@ pub fn on_sphere(grid: &Grid, flat: &Array, signed: bool) -> (Array, f32) {
     let tapered = grid.place(&flat.clone().zip(&taper, |value, weight| value * weight));
     let parts = grid.parts(flat.shape[0]);
     let spectra = map_parts(device, &parts, |part| fourier.spectra(tapered.clone().narrow(0, part.start, part.len())));
-    let shortened = |spectrum: &Spectrum| fourier.kernel(&grid.near_origin(spectrum));
 
     // The preconditioner whitens only what stands above the noise, whose power is 1.
     let raw = spectra.iter().map(|part| fourier.cross(part, part)).reduce(|a, b| a + b).expect("there are frames");
-    let power = (shortened(&raw).re / samples).clamp_min(1.0);
+    let power = (grid.shortened(&raw).re / samples).clamp_min(1.0);
     let gain = (power.clone() - 1.0).sqrt();
     let whiten = gain.clone() / (power.clone() + power.max() * 0.01);
     let spread = ((raw.re * whiten.clone().square()).mean() / samples).sqrt().clamp_min(1e-20);
@@ -86,8 +97,8 @@ pub fn on_sphere(grid: &Grid, flat: &Array, signed: bool) -> (Array, f32) {
         let h = fourier.signal(&phase);
         let pulls =
             map_parts(device, &white, |part| value_and_gradient(&h, |h| spikiness(fourier.convolve(part, h))).1);
-        let pull =
-            shortened(&fourier.spectrum(pulls.into_iter().reduce(|a, b| a + b).expect("there are frames") / samples));
+        let pull = grid
+            .shortened(&fourier.spectrum(pulls.into_iter().reduce(|a, b| a + b).expect("there are frames") / samples));
         phase = pull.scaled(pull.power().sqrt().clamp_min(1e-20).recip());
     }
     let fourth: f32 =

@@ -1,0 +1,67 @@
+//! A ReLU and the matrix product after it, as one differentiable operation.
+
+use burn::tensor::Tensor;
+use burn::tensor::activation::relu;
+
+use super::custom::attach;
+use super::host::lend;
+use super::sparse::{NARROWEST, Positives};
+use super::{on_cpu, tensor, vector};
+
+/// Skipping zeros pays up to about this share of active units. A trained digit decoder has a quarter.
+const DENSEST: f32 = 0.45;
+
+/// relu(`input`) · `weights`. On the CPU, the units that the ReLU silences cost nothing.
+///
+/// # Shapes
+/// - `input`: `[count, inputs]`
+/// - `weights`: `[inputs, outputs]`
+/// - result: `[count, outputs]`
+pub fn rectified_product(input: Tensor<2>, weights: Tensor<2>) -> Tensor<2> {
+    let ([count, inputs], outputs, device) = (input.dims(), weights.dims()[1], input.device().without_autodiff());
+    if !on_cpu(&device) || outputs < NARROWEST {
+        return relu(input).matmul(weights);
+    }
+    let units = lend(&input);
+    let active = Positives::new(&units, [count, inputs], [inputs, 1]);
+    if active.share() > DENSEST {
+        return relu(input).matmul(weights);
+    }
+    let matrix = lend(&weights);
+    let output = tensor(active.times(&matrix), [count, outputs], &device);
+    attach([input.flatten(0, 1), weights.flatten(0, 1)], output, move |which, upstream| {
+        let gradient = match which {
+            0 => active.sample(&lend(&upstream), &matrix),
+            _ => Positives::new(&units, [inputs, count], [1, inputs]).times(&lend(&upstream)),
+        };
+        vector(gradient, &device)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compute::testing::{assert_close, assert_gradient, devices, noise};
+    use crate::compute::{rows, value_and_gradients, values};
+
+    #[test]
+    fn it_matches_its_definition_and_finite_differences() {
+        for device in devices().into_iter().filter(on_cpu) {
+            for (count, inputs, outputs) in [(1, 9, 128), (110, 213, 131), (7, 50, 300)] {
+                let input = rows(noise(&[count, inputs], 1).map(|value| value - 0.7), &device);
+                let weights = rows(noise(&[inputs, outputs], 2), &device);
+                assert!(Positives::new(&lend(&input), [count, inputs], [inputs, 1]).share() < DENSEST);
+                let [used, plain] = [rectified_product, |input, weights| relu(input).matmul(weights)].map(|product| {
+                    value_and_gradients(&[input.clone(), weights.clone()], |both| {
+                        product(both[0].clone(), both[1].clone()).square().flatten(0, 1)
+                    })
+                });
+                assert_close(&values(used.0), &values(plain.0), 1e-5);
+                for (used, plain) in used.1.into_iter().zip(plain.1) {
+                    assert_close(&values(used), &values(plain), 1e-5);
+                }
+                assert_gradient(&input, |input| rectified_product(input, weights.clone()).square().sum());
+            }
+        }
+    }
+}
