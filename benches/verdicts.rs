@@ -1,9 +1,12 @@
 //! How often `deconvolve`'s verdict is wrong, both ways, over simulated problems from easy to hopeless.
 //!
-//!     cargo bench --bench verdicts
+//!     cargo bench --bench verdicts [-- SEED]
+//!
+//! The table goes to standard output, and each problem's evidence to standard error as a line of JSON.
 
 use rand::RngExt;
-use unsmear::deconvolve::{Kind, Settings, Verdict, deconvolve};
+use rayon::prelude::*;
+use unsmear::deconvolve::{Kind, Settings, Solution, Verdict, deconvolve};
 use unsmear::frames::{Array, Stack, stats};
 use unsmear::io::photograph;
 use unsmear::simulate::{self, Recording, Score, with_noise};
@@ -107,23 +110,23 @@ fn main() -> Result<()> {
     println!(
         "| Problems | Count | Recovered, right | Recovered, wrong | Not trusted, right | Not trusted, wrong |\n|---|---|---|---|---|---|"
     );
+    let seed = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(0);
     for (family, (name, count, draw)) in families.into_iter().enumerate() {
-        let mut tally = [0; 4];
-        for trial in 0..count {
-            let context = Context::default().inner(family).inner(trial);
+        let outcome = |trial: usize| {
+            let context = Context { seed, ..Context::default() }.inner(family).inner(trial);
             let (frames, truth) = draw(&mut context.inner(0).random(0));
             let stack = Stack::new(&frames)?;
-            let Ok(solution) = deconvolve(&stack, &Settings::default(), &context) else {
-                tally[3] += 1;
-                continue;
+            let Ok(Solution { kind, common, judgement, .. }) = deconvolve(&stack, &Settings::default(), &context)
+            else {
+                return Ok((false, false));
             };
-            let right = truth.map_or(Ok(false), |truth| is_right(&stack, &solution.common, solution.kind, &truth))?;
-            let trusted = solution.judgement.verdict == Verdict::Recovered;
-            if trusted != right {
-                eprintln!("{name} {trial}, {:?}: {:?}, {:?}", frames.shape, solution.kind, solution.judgement);
-            }
-            tally[2 * usize::from(!trusted) + usize::from(!right)] += 1;
-        }
+            let right = truth.map_or(Ok(false), |truth| is_right(&stack, &common, kind, &truth))?;
+            eprintln!("{}", serde_json::json!([name, trial, frames.shape, kind, right, judgement]));
+            Ok((judgement.verdict == Verdict::Recovered, right))
+        };
+        let outcomes = (0..count).into_par_iter().map(outcome).collect::<Result<Vec<_>>>()?;
+        let tally = [(true, true), (true, false), (false, true), (false, false)]
+            .map(|column| outcomes.iter().filter(|&&outcome| outcome == column).count());
         println!("| {name} | {count} | {} |", tally.map(|count| count.to_string()).join(" | "));
     }
     Ok(())

@@ -5,6 +5,8 @@ mod denoise;
 mod digits;
 mod events;
 mod flags;
+#[cfg(unix)]
+mod interrupt;
 mod outputs;
 mod preview;
 mod recover;
@@ -97,6 +99,8 @@ fn execute(command: Command, shared: &Shared, progress: Arc<Terminal>) -> Result
     threads
         .build_global()
         .map_err(|cause| Error::Backend(format!("no threads could be started ({cause}); try --threads 1")))?;
+    #[cfg(unix)]
+    interrupt::watch().map_err(|cause| Error::Backend(format!("no thread could be started ({cause})")))?;
     let usual = Context::on(shared.backend.open()?);
     let memory = shared.memory.map_or(usual.memory, |megabytes| (megabytes as usize) << 20);
     let context = Context { seed: shared.seed, memory, progress, ..usual };

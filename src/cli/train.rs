@@ -82,7 +82,7 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
         return Err(Error::file(&flags.data, advice));
     }
     let paths = if digits.is_some() { Vec::new() } else { files(std::slice::from_ref(&flags.data))? };
-    let inputs = paths.iter().map(|path| Input::open(path)).collect::<Result<Vec<_>>>()?;
+    let inputs = paths.iter().map(|path| Input::open(path).map(Input::closed)).collect::<Result<Vec<_>>>()?;
     let in_digits: Vec<PathBuf> = digits.iter().flat_map(|folder| mnist::files(folder)).collect();
     let mut outputs = Outputs::new(paths.iter().chain(&in_digits));
     let [curve, examples, unfinished] =

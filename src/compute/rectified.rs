@@ -46,9 +46,10 @@ mod tests {
 
     #[test]
     fn it_matches_its_definition_and_finite_differences() {
+        let clear_of_the_kink = |value: f32| value + 0.1f32.copysign(value);
         for device in devices().into_iter().filter(on_cpu) {
             for (count, inputs, outputs) in [(1, 9, 128), (110, 213, 131), (7, 50, 300)] {
-                let input = rows(noise(&[count, inputs], 1).map(|value| value - 0.7), &device);
+                let input = rows(noise(&[count, inputs], 1).map(|value| value - 0.7).map(clear_of_the_kink), &device);
                 let weights = rows(noise(&[inputs, outputs], 2), &device);
                 assert!(Positives::new(&lend(&input), [count, inputs], [inputs, 1]).share() < DENSEST);
                 let [used, plain] = [rectified_product, |input, weights| relu(input).matmul(weights)].map(|product| {

@@ -16,6 +16,9 @@ const SPOTTY: f32 = 0.8;
 /// Shake concentrates the phase correlation more than this. Real bursts gave 57, and movies up to 7.
 const CONCENTRATION: f32 = 9.0;
 
+/// The most photographs that are tried as a burst with no sign of shake.
+const LONG_BURST: usize = 32;
+
 /// The most samples on which pulses or the periodic model get a second try.
 const SECOND_TRY: usize = 1 << 25;
 
@@ -31,13 +34,12 @@ pub fn choose(stack: &Stack) -> Result<(Kind, &'static str, Vec<Kind>)> {
         };
         let details = (0..stack.count().min(4)).map(detail).collect::<Result<Vec<Array>>>()?;
         let spotty = stats::skew(&Array::stack(&details).values).abs() > SPOTTY;
-        if (stack.count() == 1 && !spotty) || shaken(details) {
-            if !spotty {
-                return Ok((Kind::Burst, "the frames show one scene, moved and blurred differently", others));
-            }
-            // A night scene, or a movie with a spot or two in each frame.
-            others.push(Kind::Burst);
+        let moved = shaken(details);
+        if !spotty && (moved || stack.count() == 1) {
+            return Ok((Kind::Burst, "the frames show one scene, moved and blurred differently", others));
         }
+        // A night scene may look like a movie of spots, and noise may hide a slight shake.
+        others.extend((moved || (!spotty && stack.count() <= LONG_BURST)).then_some(Kind::Burst));
     }
     // The other two overlap: a short filter can wrap around, and few frames hide a spectrum's detail.
     let (kind, because, other) = if extent.iter().any(|&length| length < 8) || rough_spectrum(stack)? {

@@ -10,7 +10,7 @@ use crate::Context;
 use crate::compute::{lanes, map_parts, on_cpu, ranges, rows, tensor, values};
 use crate::error::{Error, Result, require};
 use crate::frames::{Array, Depth, stats};
-use crate::prior::{Generator, Refiner};
+use crate::prior::{Generator, Misfit, Refiner};
 
 /// A sample is unexplained if the generator misses it by this many times its usual error, beyond
 /// the noise.
@@ -103,6 +103,9 @@ impl<'a> Restorer<'a> {
             let doubt = 1.2 / (generator.size() as f32).sqrt() + 0.3 / (looked_at as f32).sqrt();
             let limit = if count < 8 { STRANGE_SAMPLE } else { STRANGE_BATCH };
             restorer.suits = known.is_none_or(|error| excess < limit * error + doubt * variance / gain);
+            if let (Some(usual), Operator::Identity) = (&generator.samples.error, &first.1) {
+                restorer.suits &= restorer.leaves_only_noise(&seen, usual, limit, variance);
+            }
             restorer.typical = (variance, known.unwrap_or(excess).max(1e-10));
             restorer.seen = seen;
         }
@@ -132,6 +135,23 @@ impl<'a> Restorer<'a> {
         let samples = Array::new(&samples.dims(), values(samples * self.scale + self.generator.samples.offset));
         require!(samples.values.iter().all(|value| value.is_finite()), "the descent diverged; try a smaller --step");
         Ok(Restored { samples, latents: values(latents), sigmas, unexplained })
+    }
+
+    /// Whether neighbouring residuals go together no more than `limit` times as much as the generator's
+    /// `usual` errors do. Noise adds nothing to that on average, so it shows samples of another kind
+    /// under noise that is too strong, or too little known, for their residuals' size to.
+    fn leaves_only_noise(&self, seen: &[Fitted], usual: &Misfit, limit: f32, variance: f32) -> bool {
+        let (shape, size) = (&self.generator.samples.shape, self.generator.size() as f32);
+        let residuals =
+            Tensor::cat(seen.iter().map(|fit| fit.problem.measured.clone() - fit.samples.clone()).collect(), 0);
+        let (count, residuals) = (residuals.dims()[0], residuals.clone() - residuals.mean_dim(1));
+        let found = Misfit::of(&Array::new(&[&[count], &shape[..]].concat(), values(residuals)));
+        let correlation = stats::mean(&usual.correlations);
+        // The fit takes away k/n of the noise, and that part is at least as smooth as its errors.
+        let fitted_noise = correlation * variance * self.generator.latent() as f32 / size;
+        let chance = 3.5 * found.mean_square / (size * (count * shape.len()) as f32).sqrt();
+        found.mean_square * stats::mean(&found.correlations)
+            < correlation.max(0.3) * limit * usual.mean_square - fitted_noise + chance
     }
 
     fn problem(&self, range: Range<usize>, context: &Context) -> Result<Problem<'a>> {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{Format, Input};
 use crate::error::{At, Error, Result};
@@ -73,7 +74,17 @@ pub fn open_frames(paths: &[PathBuf]) -> Result<Input> {
     if layout.notes.names.len() != layout.shape[0] {
         layout.notes = Notes { names: Vec::new(), ..layout.notes };
     }
-    Ok(Input { source: Box::new(Joined { paths, starts, layout: layout.clone() }), layout, ..first })
+    Ok(Input { source: Box::new(Joined::new(paths, starts, &layout)), layout, ..first })
+}
+
+impl Input {
+    /// The same array, but holding neither its file nor its decoded values between reads, so that a
+    /// program can have any number of them.
+    #[must_use]
+    pub fn closed(self) -> Self {
+        let joined = Joined::new(vec![self.path.clone()], vec![0, self.layout.size()], &self.layout);
+        Self { source: Box::new(joined), ..self }
+    }
 }
 
 /// Files are opened only while they are read, so a folder may hold any number.
@@ -82,6 +93,36 @@ struct Joined {
     /// Where each file's values begin, and where the last one's end.
     starts: Vec<usize>,
     layout: Layout,
+    /// The last two files that were read only in part, by number. Opening a long stack takes as long
+    /// as reading hundreds of its frames, and threads may be on both sides of a join.
+    open: Mutex<Vec<(usize, Arc<Input>)>>,
+}
+
+impl Joined {
+    fn new(paths: Vec<PathBuf>, starts: Vec<usize>, layout: &Layout) -> Self {
+        Self { paths, starts, layout: layout.clone(), open: Mutex::default() }
+    }
+
+    /// The values in `range` of one file.
+    fn read_file(&self, file: usize, range: Range<usize>) -> Result<Vec<f32>> {
+        let (path, size) = (&self.paths[file], self.starts[file + 1] - self.starts[file]);
+        let open = || match Input::open(path)? {
+            input if input.layout.size() == size => Ok(input),
+            _ => Err(Error::file(path, "the file changed while it was being read")),
+        };
+        if range.len() == size {
+            return open()?.read(range);
+        }
+        let mut held = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let input = match held.iter().position(|(own, _)| *own == file) {
+            Some(place) => held.remove(place).1,
+            None => Arc::new(open()?),
+        };
+        held.truncate(1);
+        held.insert(0, (file, input.clone()));
+        drop(held);
+        input.read(range)
+    }
 }
 
 impl Source for Joined {
@@ -92,14 +133,9 @@ impl Source for Joined {
     fn read(&self, range: Range<usize>) -> Result<Vec<f32>> {
         let first = self.starts.partition_point(|&start| start <= range.start) - 1;
         let mut values = Vec::new();
-        for (path, span) in
-            self.paths.iter().zip(self.starts.windows(2)).skip(first).take_while(|(_, span)| span[0] < range.end)
-        {
-            let input = Input::open(path)?;
-            if input.layout.size() != span[1] - span[0] {
-                return Err(Error::file(path, "the file changed while it was being read"));
-            }
-            let part = input.read(range.start.max(span[0]) - span[0]..range.end.min(span[1]) - span[0])?;
+        for file in (first..self.paths.len()).take_while(|&file| self.starts[file] < range.end) {
+            let (start, end) = (self.starts[file], self.starts[file + 1]);
+            let part = self.read_file(file, range.start.max(start) - start..range.end.min(end) - start)?;
             if values.is_empty() { values = part } else { values.extend(part) }
         }
         Ok(values)

@@ -1,6 +1,6 @@
 //! The MNIST digits of LeCun, Cortes and Burges.
 
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::read::GzDecoder;
@@ -58,7 +58,12 @@ pub fn load(folder: &Path) -> Result<[Box<dyn Source>; 2]> {
         .ok_or_else(|| Error::file(unpacked.path(), "the temporary folder's name is not UTF-8"))?;
     let digits = mnist::MnistBuilder::new().base_path(base).finalize();
     let source = |shape, pixels| {
-        Ok::<Box<dyn Source>, Error>(Box::new(Raw::new(Layout::new(shape), Number::native('u', 1), pixels, 0)?))
+        Ok::<Box<dyn Source>, Error>(Box::new(Raw::new(
+            Layout::new(shape),
+            Number::native('u', 1),
+            Cursor::new(pixels),
+            0,
+        )?))
     };
     Ok([source(FILES[0].1, digits.trn_img)?, source(FILES[1].1, digits.tst_img)?])
 }

@@ -1,18 +1,18 @@
 //! NumPy's `.npy` and `.npz`.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{Cursor, Read, Write};
 use std::path::Path;
 
 use npyz::{DType, Endianness, NpyHeader, Order};
 
 use super::output::Encoder;
-use super::raw::{LARGEST_UNPACKED, Number, Raw, map};
+use super::raw::{Bytes, LARGEST_UNPACKED, Number, Raw};
 use crate::error::{At, Error, Result, require};
 use crate::frames::{Array, Layout, Source};
 
 pub fn open(path: &Path) -> Result<Box<dyn Source>> {
-    parse(map(path)?)
+    parse(File::open(path).at(path)?, path)
 }
 
 /// Opens an archive of one array, or of one that is far larger than the others.
@@ -35,14 +35,13 @@ pub fn open_archive(path: &Path) -> Result<Box<dyn Source>> {
     );
     let mut bytes = Vec::new();
     archive.by_index(largest).at(path)?.take(size).read_to_end(&mut bytes).at(path)?;
-    parse(bytes)
+    parse(Cursor::new(bytes), path)
 }
 
-fn parse(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Box<dyn Source>> {
-    let mut rest = bytes.as_ref();
-    let header = NpyHeader::from_reader(&mut rest)
+fn parse(mut bytes: impl Bytes, path: &Path) -> Result<Box<dyn Source>> {
+    let header = NpyHeader::from_reader(&mut bytes)
         .map_err(|cause| Error::Data(format!("not a NumPy array, or a damaged one ({cause})")))?;
-    let offset = bytes.as_ref().len() - rest.len();
+    let offset = bytes.stream_position().at(path)?;
     let DType::Plain(stored) = header.dtype() else {
         return Err(Error::Data("it holds records; save one field of them".into()));
     };

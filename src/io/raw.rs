@@ -1,13 +1,12 @@
-//! Numbers stored one after another, in memory or in a mapped file.
+//! Numbers stored one after another, in memory or in a file.
 
-use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use half::f16;
-use memmap2::Mmap;
 
-use crate::error::{At, Error, Result, require};
+use crate::error::{Error, Result, require};
 use crate::frames::{Depth, Layout, Source, describe};
 
 /// The most bytes that one compressed file may unpack to in memory.
@@ -69,30 +68,40 @@ impl Number {
     }
 }
 
+/// A file, or a cursor over memory. Files are read and not mapped, since a map counts against the
+/// limits that clusters set on a job's memory.
+pub trait Bytes: Read + Seek + Send + 'static {}
+
+impl<T: Read + Seek + Send + 'static> Bytes for T {}
+
 pub struct Raw {
     layout: Layout,
     number: Number,
-    bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
-    offset: usize,
+    bytes: Mutex<Box<dyn Bytes>>,
+    offset: u64,
+}
+
+fn unreadable(cause: std::io::Error) -> Error {
+    Error::Data(format!("it could not be read ({cause})"))
 }
 
 impl Raw {
     /// The array that begins at `offset`, if the bytes hold all of it.
-    pub fn new(
-        layout: Layout,
-        number: Number,
-        bytes: impl AsRef<[u8]> + Send + Sync + 'static,
-        offset: usize,
-    ) -> Result<Self> {
+    pub fn new(layout: Layout, number: Number, mut bytes: impl Bytes, offset: u64) -> Result<Self> {
         number.decode(&[])?;
         let needed = layout.shape.iter().try_fold(number.bytes, |size, &length| size.checked_mul(length));
-        let held = bytes.as_ref().len().saturating_sub(offset);
+        let held = bytes.seek(SeekFrom::End(0)).map_err(unreadable)?.saturating_sub(offset);
         require!(
-            needed.is_some_and(|needed| needed <= held),
+            needed.is_some_and(|needed| needed as u64 <= held),
             "its header promises {} values, but only {held} bytes follow; it is cut short or damaged, so copy or save it again",
             describe(&layout.shape)
         );
-        Ok(Self { layout: Layout { depth: number.depth(), ..layout }, number, bytes: Box::new(bytes), offset })
+        Ok(Self {
+            layout: Layout { depth: number.depth(), ..layout },
+            number,
+            bytes: Mutex::new(Box::new(bytes)),
+            offset,
+        })
     }
 }
 
@@ -102,15 +111,13 @@ impl Source for Raw {
     }
 
     fn read(&self, range: Range<usize>) -> Result<Vec<f32>> {
-        let size = self.number.bytes;
-        self.number.decode(&(*self.bytes).as_ref()[self.offset + range.start * size..self.offset + range.end * size])
+        let mut part = vec![0; range.len() * self.number.bytes];
+        let mut bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
+        bytes.seek(SeekFrom::Start(self.offset + (range.start * self.number.bytes) as u64)).map_err(unreadable)?;
+        bytes.read_exact(&mut part).map_err(unreadable)?;
+        drop(bytes);
+        self.number.decode(&part)
     }
-}
-
-pub fn map(path: &Path) -> Result<Mmap> {
-    // SAFETY: the map is only read, and holds only numbers. As with any mapped file, another
-    // program must not shorten it meanwhile.
-    unsafe { Mmap::map(&File::open(path).at(path)?) }.at(path)
 }
 
 /// Values as they are stored at this depth, rounded and clipped, in this machine's byte order.

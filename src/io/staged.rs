@@ -1,17 +1,35 @@
 //! Files that appear under their names whole, or not at all.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::NamedTempFile;
 
 use crate::error::{At, Error, Result};
 
+/// The hidden names of the files that are staged now.
+fn hidden() -> MutexGuard<'static, BTreeSet<PathBuf>> {
+    static HIDDEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    HIDDEN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Keeps a name in [`hidden`] for as long as it lives.
+struct Listed(PathBuf);
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        hidden().remove(&self.0);
+    }
+}
+
 /// A hidden file beside its destination. Dropping it removes it, and leaves any earlier file alone.
 pub struct Staged {
     file: NamedTempFile,
     path: PathBuf,
+    _listed: Listed,
 }
 
 impl Staged {
@@ -25,12 +43,22 @@ impl Staged {
         }
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let create = |path: &Path| File::options().read(true).write(true).create_new(true).open(path);
+        let mut names = hidden();
         let file = std::fs::create_dir_all(folder)
             .and_then(|()| tempfile::Builder::new().prefix(".unsmear-").make_in(folder, create));
         let file = file.map_err(|cause| {
             Error::file(path, format!("cannot be written ({}); choose another place with -o", cause.kind()))
         })?;
-        Ok(Self { file, path: path.to_owned() })
+        names.insert(file.path().to_owned());
+        Ok(Self { _listed: Listed(file.path().to_owned()), file, path: path.to_owned() })
+    }
+
+    /// Removes every staged file, and lets no thread begin another while `exit` runs. For a process
+    /// that is about to end without dropping them.
+    pub fn abandon_all<T>(exit: impl FnOnce() -> T) -> T {
+        let names = hidden();
+        names.iter().for_each(|name| drop(std::fs::remove_file(name)));
+        exit()
     }
 
     /// A whole file with these bytes.

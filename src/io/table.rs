@@ -28,75 +28,89 @@ pub fn open(path: &Path) -> Result<Box<dyn Source>> {
     Ok(Box::new(parse(&encoding_rs::UTF_8.decode(&bytes).0)?))
 }
 
-fn parse(text: &str) -> Result<Loaded> {
-    let rows = split(text)?;
-    let (header, data, width) = header_and_data(&rows)?;
-    let name = |column: usize| header.map(|header| header[column].to_owned());
-    let cells = |column: usize| data.iter().map(move |row| row.get(column).unwrap_or_default());
-    let labels = |&column: &usize| {
-        width > 1 && is_index(name(column).as_deref(), column == 0, &cells(column).collect::<Vec<_>>())
-    };
-    let (indices, traces): (Vec<usize>, Vec<usize>) = (0..width).partition(labels);
+/// One line's cells, and the number in each.
+struct Row {
+    cells: StringRecord,
+    numbers: Vec<Option<f64>>,
+}
 
-    let marked = |mark: char| traces.iter().find_map(|&column| cells(column).position(|cell| cell.contains(mark)));
-    if let (Some(row), Some(_)) = (marked(','), marked('.')) {
-        return Err(at_line(
-            &data[row],
-            "a number has a comma, and points are used too; save it without thousands separators",
-        ));
+impl Row {
+    fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).unwrap_or_default()
     }
-    let value = |column: usize, (cell, row): (&str, &StringRecord)| {
-        let shown: String = cell.chars().take(40).collect();
-        let complaint =
-            || at_line(row, &format!("{shown:?} in column {} is not a finite number; put one there", column + 1));
-        number(cell).filter(|value| value.is_finite()).map(|value| value as f32).ok_or_else(complaint)
+
+    fn number(&self, column: usize) -> Option<f64> {
+        *self.numbers.get(column)?
+    }
+
+    fn count(&self) -> usize {
+        self.numbers.iter().flatten().count()
+    }
+
+    /// The number of columns up to the last number.
+    fn reach(&self) -> usize {
+        self.numbers.iter().rposition(Option::is_some).map_or(0, |last| last + 1)
+    }
+
+    fn value(&self, column: usize) -> Result<f32> {
+        self.number(column).filter(|value| value.is_finite()).map(|value| value as f32).ok_or_else(|| {
+            let shown: String = self.cell(column).chars().take(40).collect();
+            self.error(&format!("{shown:?} in column {} is not a finite number; put one there", column + 1))
+        })
+    }
+
+    fn error(&self, cause: &str) -> Error {
+        Error::Data(format!("line {}: {cause}", self.cells.position().map_or(0, csv::Position::line)))
+    }
+}
+
+fn parse(text: &str) -> Result<Loaded> {
+    let rows: Vec<Row> =
+        split(text)?.into_iter().map(|cells| Row { numbers: cells.iter().map(number).collect(), cells }).collect();
+    let (header, data, width) = header_and_data(&rows)?;
+    let name = |column: usize| header.map(|header| header.cell(column));
+    let (indices, traces): (Vec<usize>, Vec<usize>) =
+        (0..width).partition(|&column| width > 1 && is_index(name(column), column, data));
+
+    let marked = |mark: char| data.iter().find(|row| traces.iter().any(|&column| row.cell(column).contains(mark)));
+    if let (Some(row), Some(_)) = (marked(','), marked('.')) {
+        return Err(row.error("a number has a comma, and points are used too; save it without thousands separators"));
+    }
+    let values =
+        traces.iter().flat_map(|&column| data.iter().map(move |row| row.value(column))).collect::<Result<_>>()?;
+    let index = |&column: &usize| {
+        let plain = |row: &Row| row.cell(column).replace(',', if row.number(column).is_some() { "." } else { "," });
+        (name(column).unwrap_or_default().to_owned(), data.iter().map(plain).collect())
     };
-    let values = traces
-        .iter()
-        .flat_map(|&column| cells(column).zip(data).map(move |cell| value(column, cell)))
-        .collect::<Result<_>>()?;
-    let plain = |cell: &str| if number(cell).is_some() { cell.replace(',', ".") } else { cell.to_owned() };
     let notes = Notes {
-        names: traces.iter().copied().filter_map(name).collect(),
-        indices: indices
-            .iter()
-            .map(|&column| (name(column).unwrap_or_default(), cells(column).map(plain).collect()))
-            .collect(),
+        names: traces.iter().copied().filter_map(name).map(str::to_owned).collect(),
+        indices: indices.iter().map(index).collect(),
         ..Notes::default()
     };
     Ok(Loaded { layout: Layout { axes: Some("TX".into()), notes, ..Layout::new(&[traces.len(), data.len()]) }, values })
 }
 
 /// The header if there is one, the rows of data, and their number of columns up to the last of numbers.
-fn header_and_data(rows: &[StringRecord]) -> Result<(Option<&StringRecord>, &[StringRecord], usize)> {
-    let numbers = |row: &StringRecord| row.iter().filter(|cell| number(cell).is_some()).count();
-    let reach = |row: &StringRecord| {
-        row.iter().collect::<Vec<_>>().iter().rposition(|cell| number(cell).is_some()).map_or(0, |last| last + 1)
-    };
-    let width = rows[rows.len() / 2..].iter().map(reach).max().unwrap_or(0);
+fn header_and_data(rows: &[Row]) -> Result<(Option<&Row>, &[Row], usize)> {
+    let later = &rows[rows.len() / 2..];
+    let width = later.iter().map(Row::reach).max().unwrap_or(0);
     require!(width > 0, "it holds no rows of numbers; a table has one trace per column");
     // A title may hold a number or two, but a row of data is at least half numbers.
-    let usual = rows[rows.len() / 2..].iter().map(numbers).max().unwrap_or(0);
-    let is_data = |row: &StringRecord| row.len() >= width && 2 * numbers(row) >= usual;
-    let mut first = rows.iter().position(is_data).unwrap_or(0);
+    let usual = later.iter().map(Row::count).max().unwrap_or(0);
+    let mut first = rows.iter().position(|row| row.cells.len() >= width && 2 * row.count() >= usual).unwrap_or(0);
     // Columns may be named by numbers: pandas counts them from 0, and others follow a column of times.
-    let mut names = rows[first].iter().take(width).skip_while(|cell| cell.is_empty()).enumerate();
+    let mut names = rows[first].cells.iter().take(width).skip_while(|cell| cell.is_empty()).enumerate();
     let counts = names.all(|(i, name)| name == i.to_string());
-    let titled = number(&rows[first][0]).is_none() && number(&rows[rows.len() / 2][0]).is_some();
-    let is_time = titled
-        && is_index(Some(&rows[first][0]), true, &rows[first + 1..].iter().map(|row| &row[0]).collect::<Vec<_>>());
+    let titled = rows[first].number(0).is_none() && later[0].number(0).is_some();
+    let is_time = titled && is_index(Some(rows[first].cell(0)), 0, &rows[first + 1..]);
     first += usize::from(width > 1 && rows.len() > first + 1 && (counts || is_time));
-    if let Some(row) = rows[first..].iter().find(|row| reach(row) > width) {
-        return Err(at_line(row, &format!("it has more than the {width} columns that the others have")));
+    if let Some(row) = rows[first..].iter().find(|row| row.reach() > width) {
+        return Err(row.error(&format!("it has more than the {width} columns that the others have")));
     }
     // The header is the topmost full row, as one of units may follow it.
-    let full = |row: &&StringRecord| row.get(width - 1).is_some_and(|cell| !cell.is_empty());
+    let full = |row: &&Row| !row.cell(width - 1).is_empty();
     let header = rows[..first].iter().rev().take_while(full).take(if width == 1 { 1 } else { first }).last();
     Ok((header, &rows[first..], width))
-}
-
-fn at_line(row: &StringRecord, cause: &str) -> Error {
-    Error::Data(format!("line {}: {cause}", row.position().map_or(0, csv::Position::line)))
 }
 
 /// The rows that are not empty. The separator is the first of tab, semicolon, comma and space that
@@ -134,13 +148,13 @@ fn number(cell: &str) -> Option<f64> {
 
 /// Whether a column is times or row numbers: it is text, or rises and is either named so or
 /// comes first and rises in even steps.
-fn is_index(name: Option<&str>, first: bool, cells: &[&str]) -> bool {
-    let numbers: Vec<f64> = cells.iter().filter_map(|cell| number(cell)).collect();
+fn is_index(name: Option<&str>, column: usize, rows: &[Row]) -> bool {
+    let numbers: Vec<f64> = rows.iter().filter_map(|row| row.number(column)).collect();
     let steps: Vec<f64> = numbers.windows(2).map(|pair| pair[1] - pair[0]).collect();
     let word = name.map(|name| name.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default().to_lowercase());
     let named = word.is_some_and(|word| INDEX_NAMES.contains(&word.as_str())) || name == Some("");
     let mean = steps.iter().sum::<f64>() / steps.len() as f64;
-    let even = first && steps.len() > 1 && steps.iter().all(|step| (step - mean).abs() < 0.5 * mean);
+    let even = column == 0 && steps.len() > 1 && steps.iter().all(|step| (step - mean).abs() < 0.5 * mean);
     numbers.is_empty() || even || (named && steps.iter().all(|&step| step >= 0.0))
 }
 

@@ -5,6 +5,7 @@ use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 
 use super::Dense;
+use crate::frames::{Array, stats};
 
 /// A decoder from `k` latent numbers to `n` values.
 #[derive(Clone, Debug)]
@@ -42,6 +43,18 @@ pub struct Misfit {
     pub mean_square: f32,
     /// Between neighbouring errors, along each of a sample's axes.
     pub correlations: Vec<f32>,
+}
+
+impl Misfit {
+    /// Of the differences `[count, ...shape]` between samples and their fits.
+    pub(crate) fn of(residuals: &Array) -> Self {
+        let rank = residuals.shape.len();
+        let correlation = |axis: usize| {
+            let next: Vec<isize> = (0..rank).map(|own| isize::from(own == axis)).collect();
+            stats::cosine(&residuals.values, &residuals.window(&next, &residuals.shape).values)
+        };
+        Self { mean_square: stats::rms(&residuals.values).powi(2), correlations: (1..rank).map(correlation).collect() }
+    }
 }
 
 impl Samples {

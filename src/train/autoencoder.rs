@@ -67,14 +67,7 @@ impl<'a> Autoencoder<'a> {
         let held_out = rows(self.set.read(&self.set.held_out)?, &self.device);
         let made = generator.reconstruct(held_out.clone()).expect("it has an encoder");
         let residual = Array::new(&[&held_out.dims()[..1], &self.set.samples.shape].concat(), values(made - held_out));
-        let correlation = |axis: usize| {
-            let next: Vec<isize> = (0..residual.shape.len()).map(|own| isize::from(own == axis)).collect();
-            stats::cosine(&residual.values, &residual.window(&next, &residual.shape).values)
-        };
-        let error = Some(Misfit {
-            mean_square: stats::rms(&residual.values).powi(2),
-            correlations: (1..residual.shape.len()).map(correlation).collect(),
-        });
+        let error = Some(Misfit::of(&residual));
         let scale = if generator.samples.pixels { 1.0 } else { generator.samples.scale };
         generator.samples = Samples { error, scale, ..generator.samples };
         if generator.samples.pixels {

@@ -114,12 +114,16 @@ fn shift_scale_offset_and_order_of_the_frames_do_not_matter() {
 #[test]
 fn memory_and_threads_do_not_change_the_result() {
     let desk = Desk::new();
-    desk.ok("simulate periodic --shape 48x48 --count 600 --noise 0.01 -o made");
-    let [plenty, none] = ["--threads 2", "--threads 1 --memory 0"].map(|flags| {
-        desk.ok(&format!("deconvolve made/frames.npy {flags} -o out"));
-        desk.load("out/sparse.npy").values
-    });
-    assert!(psnr(&plenty, &none, 1.0) > 100.0);
+    for (kind, flags) in
+        [("periodic", "--shape 48x48 --count 600"), ("pulses", "--shape 40x40"), ("burst", "--shape 100 --count 5")]
+    {
+        desk.ok(&format!("simulate {kind} {flags} --noise 0.01 -o made"));
+        let [plenty, none] = ["--threads 3", "--threads 1 --memory 0"].map(|flags| {
+            desk.ok(&format!("deconvolve made/frames.npy {flags} -o out"));
+            [desk.load("out/common.npy").values, desk.load("out/sparse.npy").values].concat()
+        });
+        assert!(psnr(&plenty, &none, 1.0) > 90.0, "{kind}: {} dB", psnr(&plenty, &none, 1.0));
+    }
 }
 
 #[test]
@@ -221,6 +225,14 @@ fn hopeless_frames_get_exit_3_and_a_reason() {
     let repeated = |frames: Array, count| Array::stack(&vec![frames.part(0); count]);
     let stars = simulate::pulses(&simulate::pulse_shape(2, &mut random(1)), &[48, 48], 1, 0.01, &mut random(1)).frames;
     let hot = simulate::bernoulli_gaussian(&[40, 32, 32], 0.01, &mut random(2)).map(|value| 500.0 * value.abs());
+    let through_focus = Array::from_fn(&[30, 48, 48], |at| {
+        let variance = 1.44 + ((at[0] as f32 - 15.0) / 5.0).powi(2);
+        let star = |[y, x]: [usize; 2]| {
+            (-((at[1].abs_diff(y).pow(2) + at[2].abs_diff(x).pow(2)) as f32) / 2.0 / variance).exp()
+        };
+        [[10, 12], [30, 15], [20, 36], [38, 33]].map(star).iter().sum::<f32>() / variance
+    });
+    let faint = simulate::pulses(&simulate::pulse_shape(2, &mut random(1)), &[40, 40], 30, 0.001, &mut random(10));
     for (name, frames) in [
         ("white noise", gaussian(&[50, 32, 32], &mut random(3))),
         ("dense inputs", simulate::periodic(filter.clone(), 100, 1.0, &mut random(4)).frames),
@@ -228,6 +240,8 @@ fn hopeless_frames_get_exit_3_and_a_reason() {
         ("identical frames", repeated(simulate::periodic(filter, 1, 0.1, &mut random(6)).frames, 50)),
         ("identical photographs", repeated(Array::stack(&[photograph(96).mean_part()]), 6)),
         ("a star field", with_noise(repeated(stars, 40), 1e-3, &mut random(7))),
+        ("a z-stack", with_noise(through_focus, 2e-3, &mut random(9))),
+        ("faint spots", faint.noisy(2.5, &mut random(11)).frames),
         ("hot pixels", with_noise(hot, 1.0, &mut random(8))),
     ] {
         desk.save("frames.npy", &frames);

@@ -90,6 +90,20 @@ fn digits_are_recognised_in_any_units_and_clean_ones_are_left_alone() {
 }
 
 #[test]
+fn threads_do_not_change_the_result() {
+    let desk = Desk::new();
+    desk.save("digits.npy", &with_noise(test_digits(150), 0.3, &mut random(0)));
+    desk.save("picture.npy", &with_noise(drawing(90, 800), 0.1, &mut random(0)));
+    for (input, least) in [("digits.npy", 50.0), ("picture.npy", 100.0)] {
+        let [one, three] = [1, 3].map(|threads| {
+            desk.ok(&format!("denoise {input} --threads {threads} -o out.npy"));
+            desk.load("out.npy").values
+        });
+        assert!(psnr(&one, &three, 1.0) > least, "{input}: {} dB", psnr(&one, &three, 1.0));
+    }
+}
+
+#[test]
 fn what_is_not_a_digit_is_not_made_one() {
     let desk = Desk::new();
     let clean = Array::from_fn(&[30, 28, 28], |at| f32::from((at[1] + at[0]) % 9 < 2 || at[2] % 13 < 2));
@@ -98,6 +112,26 @@ fn what_is_not_a_digit_is_not_made_one() {
     for (flags, code, prior) in [("", 0, "photo"), ("--prior digits", 3, "digits")] {
         assert_eq!(desk.exits(code, &format!("denoise grids.npy {flags} -o out.npy"))["inputs"][0]["prior"], prior);
         assert!(psnr(&desk.load("out.npy").values, &clean.values, 1.0) > psnr(&noisy.values, &clean.values, 1.0));
+    }
+}
+
+#[test]
+fn letters_are_not_taken_for_digits_under_strong_noise() {
+    let desk = Desk::new();
+    // An H, an E and a K, in several places.
+    let letters = Array::from_fn(&[64, 28, 28], |at| {
+        let (y, x) = (at[1] as f32 - 4.0 - (at[0] % 2) as f32, at[2] as f32 - 6.0 - (at[0] % 4) as f32);
+        let near = |value: f32, line: f32| (value - line).abs() < 1.5;
+        let strokes = [
+            near(x, 12.0) || near(y, 9.0),
+            near(y, 1.0) || near(y, 9.0) || near(y, 17.0),
+            near((y - 9.0).abs(), 0.8 * x - 1.0),
+        ];
+        f32::from((0.0..19.0).contains(&y) && (0.0..14.0).contains(&x) && (near(x, 1.0) || strokes[at[0] % 3]))
+    });
+    for (clean, prior) in [(letters, "photo"), (test_digits(64), "digits")] {
+        desk.save("in.npy", &with_noise(clean, 0.5, &mut random(0)));
+        assert_eq!(desk.ok("denoise in.npy -o out.npy")["inputs"][0]["prior"], prior);
     }
 }
 

@@ -120,6 +120,17 @@ fn a_movie_split_over_files_is_one_movie_in_natural_order() {
 }
 
 #[test]
+fn a_file_that_shrinks_while_it_is_read_is_an_error() {
+    let desk = Desk::new();
+    for name in ["a.npy", "a.tif"] {
+        desk.save(name, &counting(&[6, 100, 100]));
+        let input = Input::open(&desk.path(name)).unwrap();
+        std::fs::File::options().write(true).open(desk.path(name)).unwrap().set_len(20_000).unwrap();
+        assert!(input.read(50_000..60_000).unwrap_err().to_string().contains(name));
+    }
+}
+
+#[test]
 fn a_table_s_names_and_times_come_through_as_text() {
     let desk = Desk::new();
     desk.ok("simulate pulses --shape 800 --count 3 --noise 0.05 --format csv -o made");

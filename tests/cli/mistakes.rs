@@ -151,6 +151,28 @@ fn constant_and_tiny_inputs_get_a_sane_answer_or_a_refusal() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn an_interrupted_command_leaves_the_earlier_output_and_nothing_else() {
+    use std::os::unix::process::ExitStatusExt;
+    let desk = Desk::new();
+    desk.save("in.npy", &gaussian(&[1000, 28, 28], &mut random(0)));
+    desk.save("out/out.npy", &Array::zeros(&[1]));
+    let sizes = || desk.path("out").read_dir().unwrap().filter_map(|entry| Some(entry.ok()?.metadata().ok()?.len()));
+    for signal in [2, 15] {
+        let mut child = desk
+            .command("denoise in.npy --method descent --fixed-step --iterations 100000 -o out/out.npy")
+            .spawn()
+            .unwrap();
+        while sizes().filter(|&size| size > 0).count() < 2 && child.try_wait().unwrap().is_none() {
+            std::thread::sleep(std::time::Duration::from_millis(2));
+        }
+        std::process::Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap();
+        assert_eq!(child.wait().unwrap().signal(), Some(signal));
+        assert_eq!((sizes().count(), desk.load("out/out.npy")), (1, Array::zeros(&[1])));
+    }
+}
+
 #[test]
 fn a_closed_pipe_is_no_error() {
     let desk = Desk::new();

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::frames::stats;
 
 /// How much smaller than a Gaussian's the inputs' small samples must be. The gain is about one over
-/// the filter's relative error, and the paper's test of success allows an error of 0.14.
+/// the filter's relative error, so this is one over [`ALLOWED_ERROR`].
 const LEAST_GAIN: f32 = 7.0;
 
 /// Below this gain nothing was found at all.
@@ -17,6 +17,10 @@ const NO_GAIN: f32 = 2.0;
 /// The largest correlation between an input and a shifted copy of it, beyond chance. A filter that
 /// leaves an echo of every spike gives sparse inputs too.
 const LARGEST_ECHO: f32 = 0.1;
+
+/// The error that the paper's test of success allows. Where chance could hide so large an echo, there
+/// are too few samples to tell.
+const ALLOWED_ERROR: f32 = 0.14;
 
 /// Filling in from the spikes makes anything sparse, so it counts only while this share of the
 /// frequencies is measured.
@@ -54,5 +58,5 @@ pub fn judge(data: &Whitened, model: &Model, chunks: usize) -> Result<Judgement>
         .test("distinct_frames", distinct, distinct > 1.5, Verdict::Failed, "the frames are all alike, so any filter explains them; record frames whose inputs differ")
         .test("sparsity_gain", gain, gain > NO_GAIN, Verdict::Failed, &format!("no filter made the inputs sparse: they are dense or noise, or the frames too few; {few}"))
         .test("sparsity_gain", gain, gain > LEAST_GAIN, Verdict::Doubtful, &format!("the inputs are only partly sparse, so the filter is rough at best; {few}"))
-        .test("echo", echo, echo < LARGEST_ECHO + by_chance, Verdict::Doubtful, "the inputs' spikes have echoes, which may belong to the filter; record more frames, or try --kind burst for photographs"))
+        .test("echo", echo, echo < ALLOWED_ERROR.min(LARGEST_ECHO + by_chance), Verdict::Doubtful, "the inputs' spikes have echoes, which may belong to the filter; record more frames, or try --kind burst for photographs"))
 }

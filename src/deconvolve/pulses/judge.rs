@@ -16,6 +16,10 @@ pub fn judge(scales: &Scales, fit: &Fit, flat: &Array, pulse: &Array, kind: Even
     let (grid, bursts) = (&scales.grid, kind == Events::OneSided);
     let energy = grid.crop(fit.events.clone().square());
     let events = worth(&energy.values);
+    let places = worth(&energy.mean_part().values);
+    // What noise alone takes off the pulse's match with the truth.
+    let by_noise = |energies: &[f32]| pulse.values.len() as f32 / 2.0 / energies.iter().sum::<f32>().max(1e-20);
+    let noise = by_noise(&energy.values);
     let frames: Vec<&[f32]> = flat.values.chunks(grid.area()).collect();
     let alike = stats::mean(&frames.windows(2).map(|pair| stats::cosine(pair[0], pair[1]).abs()).collect::<Vec<_>>());
     let dot = stats::extremes(&pulse.clone().map(|value| value * value).values).1;
@@ -48,8 +52,7 @@ pub fn judge(scales: &Scales, fit: &Fit, flat: &Array, pulse: &Array, kind: Even
         if energies.iter().any(|energy| worth(energy) < 10.0) {
             return 0.0;
         }
-        let by_noise: f32 =
-            energies.iter().map(|energy| pulse.values.len() as f32 / 2.0 / energy.iter().sum::<f32>()).sum();
+        let by_noise: f32 = energies.iter().map(|energy| by_noise(energy)).sum();
         let [a, b] = sides.map(|side| grid.near_origin(&refit.pulse(&Moments::new(scales, side, &residual), &blur)));
         1.0 - stats::cosine(&a.values, &b.values) - if bursts { 0.0 } else { by_noise }
     };
@@ -62,6 +65,8 @@ pub fn judge(scales: &Scales, fit: &Fit, flat: &Array, pulse: &Array, kind: Even
         .test("kurtosis", kurtosis, kurtosis > if bursts { 1.0 } else { 4.0 }, Failed, "no filter makes the frames sparse, so the events are dense or are noise; record sparser ones")
         .test("likeness_of_neighbours", alike, alike < 0.9, Doubtful, "neighbouring frames are nearly the same, as in a static scene or a z-stack; use frames whose events differ")
         .test("events", events, events >= 15.0, Doubtful, "there are too few events to be sure of the pulse; record for longer")
+        .test("places", places, places >= 8.0 || alike < 0.5, Doubtful, "the same few spots show in frame after frame, as in a z-stack; use frames whose events differ")
+.test("noise_in_pulse", noise, noise < 0.007, Doubtful, "the events are too faint to give the pulse's shape; record brighter ones, or for longer")
         .test("peak_share", dot, dot < 0.85, Doubtful, "the pulse is a single sample, as hot pixels or the noise of a static scene give; remove hot pixels first")
         .test("crowding", crowding, crowding < 0.4 || bursts, Doubtful, "the events are too crowded to tell apart; use --frames or --crop to pick a sparser part")
         .test("unexplained", unexplained, unexplained < 0.1, Doubtful, "one pulse leaves much of the signal unexplained; use --frames or --crop to try one part")

@@ -2,6 +2,7 @@
 
 mod description;
 mod read;
+mod relabel;
 mod write;
 
 pub use read::open;

@@ -1,23 +1,23 @@
 //! Reading a TIFF file a page at a time.
 
-use std::io::Cursor;
+use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use memmap2::{MmapMut, MmapOptions};
 use tiff::decoder::{ChunkType, Decoder, DecodingResult, Limits, ifd::Value};
 use tiff::tags::{ByteOrder, Tag};
 use tiff::{ColorType, TiffError, TiffResult};
 
 use super::description;
+use super::relabel::Relabelled;
 use crate::error::{At, Error, Result, require};
 use crate::frames::{Array, Depth, Layout, Notes, Source, describe};
-use crate::io::raw::{LARGEST_UNPACKED, Number, Raw, map};
+use crate::io::raw::{LARGEST_UNPACKED, Number, Raw};
 
 const PALETTE: u16 = 3;
 
-type Reader = Decoder<Cursor<MmapMut>>;
+type Reader = Decoder<Relabelled>;
 
 struct Pages {
     layout: Layout,
@@ -50,13 +50,10 @@ fn damaged(cause: TiffError) -> Error {
 }
 
 pub fn open(path: &Path) -> Result<Box<dyn Source>> {
-    // SAFETY: as in `raw::map`. Writes go to a private copy, never to the file.
-    let bytes =
-        unsafe { MmapOptions::new().no_reserve_swap().map_copy(&std::fs::File::open(path).at(path)?) }.at(path)?;
     let mut limits = Limits::default();
     (limits.decoding_buffer_size, limits.intermediate_buffer_size, limits.ifd_value_size) =
         (LARGEST_UNPACKED as usize, LARGEST_UNPACKED as usize, 1 << 28);
-    let mut reader = Decoder::new(Cursor::new(bytes)).map_err(damaged)?.with_limits(limits);
+    let mut reader = Decoder::new(Relabelled::new(File::open(path).at(path)?)).map_err(damaged)?.with_limits(limits);
     let text = reader.get_tag_ascii_string(Tag::ImageDescription).unwrap_or_default();
     let resolution = match reader.find_tag(Tag::XResolution) {
         Ok(Some(Value::Rational(pixels, units))) => Some(f64::from(pixels) / f64::from(units)),
@@ -90,7 +87,7 @@ pub fn open(path: &Path) -> Result<Box<dyn Source>> {
         Layout { shape, axes: Some(axes), depth: if palette.is_some() { Depth::U8 } else { number.depth() }, notes };
     if let (Some(_), Some(offset)) = (promised, first_strip) {
         let number = Number { big_endian: reader.byte_order() == ByteOrder::BigEndian, ..number };
-        return Ok(Box::new(Raw::new(layout, number, map(path)?, offset)?));
+        return Ok(Box::new(Raw::new(layout, number, File::open(path).at(path)?, offset as u64)?));
     }
     Ok(Box::new(Pages {
         layout,
@@ -106,7 +103,8 @@ fn survey(reader: &mut Reader) -> Result<(Page, Vec<usize>)> {
     let (mut first, mut directories) = (None, Vec::new());
     for directory in 0.. {
         if tag(reader, Tag::PhotometricInterpretation, 1) == PALETTE {
-            relabel_as_grey(reader);
+            let (start, order) = (reader.ifd_pointer().map_or(0, |pointer| pointer.0), reader.byte_order());
+            reader.inner().relabel(start, order).map_err(|cause| damaged(cause.into()))?;
             reader.seek_to_image(directory).map_err(damaged)?;
         }
         let thumbnail = tag(reader, Tag::NewSubfileType, 0) & 1 == 1;
@@ -171,20 +169,6 @@ fn palette(reader: &mut Reader) -> Option<Vec<[f32; 3]>> {
         .then(|| reader.get_tag_u16_vec(Tag::ColorMap).ok())??;
     let size = map.len() / 3;
     Some((0..size).map(|index| [0, 1, 2].map(|colour| f32::from(map[colour * size + index] >> 8))).collect())
-}
-
-/// The `tiff` crate refuses palette pages, though their indices decode like any grey page. So the
-/// page's label is changed in our private copy of the file.
-fn relabel_as_grey(reader: &mut Reader) {
-    let order = reader.byte_order();
-    let short = |value: u16| if order == ByteOrder::BigEndian { value.to_be_bytes() } else { value.to_le_bytes() };
-    let start = reader.ifd_pointer().map_or(0, |pointer| pointer.0 as usize);
-    let bytes = reader.inner().get_mut();
-    let (count, entry, value) = if bytes[2..4] == short(43) { (8, 20, 12) } else { (2, 12, 8) };
-    let mut entries = bytes.get_mut(start + count..).unwrap_or_default().chunks_exact_mut(entry);
-    if let Some(entry) = entries.find(|entry| entry[..2] == short(Tag::PhotometricInterpretation.to_u16())) {
-        entry[value..value + 2].copy_from_slice(&short(1));
-    }
 }
 
 impl Page {
