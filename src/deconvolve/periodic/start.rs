@@ -18,7 +18,7 @@ use crate::simulate::gaussian;
 const NEWTON_STEPS: usize = 15;
 
 /// The most samples whose products [`Lags`] holds, at 4 bytes each.
-const MOST_SAMPLES: usize = 1 << 27;
+const MOST_SAMPLES: usize = 1 << 26;
 
 /// Lags added at a time. Eight do where the frames are plenty, and 24 near the limit.
 const LAGS: usize = 8;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use burn::tensor::Tensor;
 
 use crate::Context;
-use crate::compute::{Fourier, Spectra, Spectrum, map_parts, on_cpu, rows, scalar, stream};
+use crate::compute::{Fourier, Spectra, Spectrum, lanes, map_parts, on_cpu, rows, scalar, stream};
 use crate::error::{Result, require};
 use crate::frames::{Stack, stats};
 
@@ -94,8 +94,9 @@ impl<'a> Whitened<'a> {
         work: impl Fn(usize, &Spectra) -> Result<T> + Sync,
         add: impl Fn(T, T) -> T,
     ) -> Result<T> {
-        let mut total = None;
-        for wave in (0..chunks).collect::<Vec<_>>().chunks(64) {
+        // A wave's results are held together, and each may be a few frames' worth.
+        let (mut total, wave) = (None, ((1 << 20) / self.fourier.size()).min(64).max(2 * lanes(self.fourier.device())));
+        for wave in (0..chunks).collect::<Vec<_>>().chunks(wave) {
             for part in map_parts(self.fourier.device(), wave, |&index| work(index, &self.chunk(index)?)) {
                 total = Some(match total {
                     Some(total) => add(total, part?),
