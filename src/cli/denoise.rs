@@ -187,9 +187,16 @@ fn destinations(flags: &Flags, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let single = flags.input.len() == 1 && !flags.input[0].is_dir();
     let folder = match &flags.output {
         None if single => {
-            let (name, mut stem) = (name(&paths[0]), paths[0].file_stem().unwrap_or_default().to_owned());
-            stem.extend(["-denoised.".as_ref(), name.extension().unwrap_or_default()]);
-            return Ok(vec![stem.into()]);
+            // Fiji goes by both endings of NAME.ome.tif.
+            let name = name(&paths[0]);
+            let stem = Path::new(name.file_stem().unwrap_or_default());
+            let ome = stem.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("ome"));
+            let mut renamed = if ome { stem.file_stem().unwrap_or_default() } else { stem.as_os_str() }.to_owned();
+            renamed.extend([
+                if ome { "-denoised.ome." } else { "-denoised." }.as_ref(),
+                name.extension().unwrap_or_default(),
+            ]);
+            return Ok(vec![renamed.into()]);
         }
         None => Path::new("denoised"),
         Some(folder) if folder.is_dir() || folder.extension().is_none() => folder,

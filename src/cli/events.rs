@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use unsmear::Result;
 use unsmear::deconvolve::events;
-use unsmear::frames::{Array, Depth, Layout, Stack, stats};
+use unsmear::frames::{Array, Calibration, Depth, Layout, Stack, nanometres, stats};
 use unsmear::io::Rows;
 
 use super::outputs::Outputs;
@@ -12,14 +12,17 @@ use super::outputs::Outputs;
 /// The picture is up to 8 times finer than the movie, but its longer side stays within this.
 const LONGEST_SIDE: usize = 2048;
 
+/// A pixel of more nanometres than this is a resolution for print, and no microscope's.
+const COARSEST: f32 = 20_000.0;
+
 pub struct EventList {
     rows: Rows,
     folder: PathBuf,
     pulse: Array,
     /// The source's number of the next frame, and its corner of the region that was read.
     origin: (usize, Vec<usize>),
-    /// Nanometres per pixel, if known.
-    pixel: Option<f32>,
+    /// A pixel's width and height in nanometres, if known.
+    pixel: Option<[f32; 2]>,
     /// How many events fell in each of `zoom × zoom` parts of a pixel.
     counts: Array,
     zoom: usize,
@@ -29,7 +32,9 @@ pub struct EventList {
 impl EventList {
     /// The columns are ThunderSTORM's: frames count from 1, and a pixel's centre is half a pixel in.
     pub fn create(folder: &Path, stack: &Stack, pulse: Array, pixel_size: Option<f32>) -> Result<Self> {
-        let pixel = pixel_size.or_else(|| nanometres(stack.layout.notes.pixel_size.as_ref()?));
+        let Calibration { pixel, unit, .. } = &stack.layout.notes.calibration;
+        let own = pixel.zip(nanometres(unit)).map(|(pixel, unit)| pixel.map(|side| (side * unit) as f32));
+        let pixel = pixel_size.map(|side| [side; 2]).or(own.filter(|pixel| pixel[0] < COARSEST));
         let (extent, unit) = (stack.extent(), if pixel.is_some() { "nm" } else { "px" });
         let mut header = vec!["id".into(), "frame".into(), format!("x [{unit}]"), format!("y [{unit}]")];
         header.extend((extent.len() == 3).then(|| "z [px]".into()).into_iter().chain(["intensity [photon]".into()]));
@@ -58,7 +63,8 @@ impl EventList {
                     event.position.iter().zip(&self.origin.1).rev().enumerate().map(|(axis, (position, &corner))| {
                         format!(
                             "{:.3}",
-                            (position + corner as f32 + 0.5) * self.pixel.filter(|_| axis < 2).unwrap_or(1.0)
+                            (position + corner as f32 + 0.5)
+                                * self.pixel.and_then(|sides| sides.get(axis).copied()).unwrap_or(1.0)
                         )
                     });
                 self.rows.write(
@@ -90,13 +96,4 @@ impl EventList {
         )?;
         Ok(self.total)
     }
-}
-
-fn nanometres((size, unit): &(f64, String)) -> Option<f32> {
-    let factor = match unit.as_str() {
-        "nm" => 1.0,
-        "um" | "µm" | "μm" | "micron" | "microns" | "\\u00B5m" => 1e3,
-        _ => return None,
-    };
-    Some((size * factor) as f32)
 }

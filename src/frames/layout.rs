@@ -27,6 +27,26 @@ impl Depth {
     }
 }
 
+/// The steps along a picture's axes, as far as they are known.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Calibration {
+    /// A pixel's width and height.
+    pub pixel: Option<[f64; 2]>,
+    /// From one slice to the next.
+    pub spacing: Option<f64>,
+    /// The unit of both, in ASCII letters: `um` for micrometres.
+    pub unit: String,
+    /// Seconds from one frame to the next.
+    pub interval: Option<f64>,
+}
+
+/// Nanometres in a unit of length, by any of its usual names.
+pub fn nanometres(unit: &str) -> Option<f64> {
+    let units =
+        [("nm", 1.0), ("um", 1e3), ("micron", 1e3), ("microns", 1e3), ("mm", 1e6), ("cm", 1e7), ("inch", 2.54e7)];
+    units.into_iter().find(|(name, _)| *name == unit).map(|(_, size)| size)
+}
+
 /// Metadata that solvers ignore and that outputs carry on.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Notes {
@@ -34,8 +54,8 @@ pub struct Notes {
     pub names: Vec<String>,
     /// A table's time and index columns: each a name and one cell per sample.
     pub indices: Vec<(String, Vec<String>)>,
-    /// The width of a pixel, and its unit.
-    pub pixel_size: Option<(f64, String)>,
+    /// A picture's scale in space and time.
+    pub calibration: Calibration,
     /// Samples per second of a sound file.
     pub sample_rate: Option<u32>,
     /// A photograph's ICC colour profile.

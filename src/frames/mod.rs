@@ -8,7 +8,7 @@ mod stream;
 
 pub use array::Array;
 pub(crate) use array::{coordinates, flat_index};
-pub use layout::{Depth, Layout, Notes, describe};
+pub use layout::{Calibration, Depth, Layout, Notes, describe, nanometres};
 pub use stack::Stack;
 pub use stream::{Sink, Source, read_all};
 

@@ -195,9 +195,9 @@ impl<'a> Stack<'a> {
             shape.push(channels);
             axes.push('C');
         }
-        let Notes { pixel_size, colour_profile, .. } = self.layout.notes.clone();
+        let Notes { calibration, colour_profile, .. } = self.layout.notes.clone();
         let notes = Notes {
-            pixel_size,
+            calibration,
             colour_profile: colour_profile.filter(|_| channels == self.channels()),
             ..Notes::default()
         };

@@ -102,13 +102,15 @@ fn header_and_data(rows: &[Row]) -> Result<(Option<&Row>, &[Row], usize)> {
     let mut names = rows[first].cells.iter().take(width).skip_while(|cell| cell.is_empty()).enumerate();
     let counts = names.all(|(i, name)| name == i.to_string());
     let titled = rows[first].number(0).is_none() && later[0].number(0).is_some();
-    let is_time = titled && is_index(Some(rows[first].cell(0)), 0, &rows[first + 1..]);
+    let full = |row: &&Row| !row.cell(width - 1).is_empty();
+    // Under a header, a word in place of the first time is a damaged cell and no second header.
+    let heads = is_index_name(rows[first].cell(0)) || rows[..first].last().filter(full).is_none();
+    let is_time = titled && heads && is_index(Some(rows[first].cell(0)), 0, &rows[first + 1..]);
     first += usize::from(width > 1 && rows.len() > first + 1 && (counts || is_time));
     if let Some(row) = rows[first..].iter().find(|row| row.reach() > width) {
         return Err(row.error(&format!("it has more than the {width} columns that the others have")));
     }
     // The header is the topmost full row, as one of units may follow it.
-    let full = |row: &&Row| !row.cell(width - 1).is_empty();
     let header = rows[..first].iter().rev().take_while(full).take(if width == 1 { 1 } else { first }).last();
     Ok((header, &rows[first..], width))
 }
@@ -151,11 +153,15 @@ fn number(cell: &str) -> Option<f64> {
 fn is_index(name: Option<&str>, column: usize, rows: &[Row]) -> bool {
     let numbers: Vec<f64> = rows.iter().filter_map(|row| row.number(column)).collect();
     let steps: Vec<f64> = numbers.windows(2).map(|pair| pair[1] - pair[0]).collect();
-    let word = name.map(|name| name.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default().to_lowercase());
-    let named = word.is_some_and(|word| INDEX_NAMES.contains(&word.as_str())) || name == Some("");
+    let named = name.is_some_and(|name| name.is_empty() || is_index_name(name));
     let mean = steps.iter().sum::<f64>() / steps.len() as f64;
     let even = column == 0 && steps.len() > 1 && steps.iter().all(|step| (step - mean).abs() < 0.5 * mean);
     numbers.is_empty() || even || (named && steps.iter().all(|&step| step >= 0.0))
+}
+
+fn is_index_name(name: &str) -> bool {
+    let word = name.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+    INDEX_NAMES.iter().any(|own| own.eq_ignore_ascii_case(word))
 }
 
 /// Text that a spreadsheet will not run as a formula.
@@ -231,6 +237,8 @@ mod tests {
             "# a b\n  1.5   4\n -2 0.25\n 7 1000\n",
             "a,time,note,b,more\n1.5,0,,4,x\n-2,1,odd,0.25\n7,5,,1000,y\n",
             "time,400,410\n0,1.5,4\n1,-2,0.25\n2,7,1000\n",
+            "time,a,b\nn/a,1.5,4\n1,-2,0.25\n2,7,1000\n",
+            "time,a,b\n,1.5,4\n1,-2,0.25\n2,7,1000\n",
             "when,a,b\n10:00,1.5,4\n10:01,-2,0.25\n10:02,7,1000\n",
         ] {
             let table = parse(text).unwrap();

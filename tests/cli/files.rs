@@ -3,7 +3,7 @@ use std::io::Write;
 use rand::RngExt;
 use tiff::encoder::{Compression, TiffEncoder, colortype};
 use tiff::tags::Tag;
-use unsmear::frames::{Array, Depth, Layout, Notes, Source};
+use unsmear::frames::{Array, Calibration, Depth, Layout, Notes, Source};
 use unsmear::io::{Input, open_frames};
 
 use super::{Desk, random};
@@ -25,7 +25,9 @@ pub fn npy(descr: &str, fortran: &str, shape: &str, bytes: &[u8]) -> Vec<u8> {
 #[test]
 fn what_is_written_is_read_back_whole_or_in_parts() {
     let desk = Desk::new();
-    let sized = Notes { pixel_size: Some((0.125, "um".into())), ..Notes::default() };
+    let calibration =
+        Calibration { pixel: Some([0.125, 0.25]), spacing: Some(0.5), unit: "um".into(), interval: Some(0.04) };
+    let sized = Notes { calibration, ..Notes::default() };
     let named = Notes {
         names: vec!["a, b".into(), "é".into()],
         indices: vec![("time".into(), ["0.5", "1", "2"].map(String::from).into())],
@@ -41,9 +43,10 @@ fn what_is_written_is_read_back_whole_or_in_parts() {
             Depth::U8,
             Notes { colour_profile: Some(vec![1, 2, 3]), ..Notes::default() },
         ),
-        ("a.tif", &[3, 2, 4, 5, 7], Some("TZCYX"), Depth::U16, sized),
+        ("a.tif", &[3, 2, 4, 5, 7], Some("TZCYX"), Depth::U16, sized.clone()),
         ("b.tif", &[2, 5, 7, 4], Some("TYXC"), Depth::U8, Notes::default()),
-        ("c.tif", &[2, 3, 5, 7], Some("CTYX"), Depth::I16, Notes::default()),
+        ("c.tif", &[2, 3, 5, 7], Some("CTYX"), Depth::I16, sized),
+        ("e.tif", &[2, 3, 5, 7, 3], Some("ZTYXC"), Depth::U8, Notes::default()),
         ("d.tif", &[5, 7], Some("YX"), Depth::Float, Notes::default()),
         ("a.wav", &[2, 9], Some("TX"), Depth::I16, Notes { sample_rate: Some(8000), ..Notes::default() }),
         ("a.csv", &[2, 3], Some("TX"), Depth::Float, named.clone()),

@@ -1,6 +1,9 @@
 //! What ImageJ, OME and tifffile say about a stack in its first page's description.
 
-use crate::frames::Layout;
+use crate::frames::{Calibration, Depth, Layout, nanometres};
+
+/// The units that TIFF itself has codes for.
+const RESOLUTION_UNITS: [(u16, &str); 2] = [(2, "inch"), (3, "cm")];
 
 /// The axes that come before a page's own, slowest first.
 pub type Leading = Vec<(char, usize)>;
@@ -57,34 +60,93 @@ pub fn is_traces(description: &str) -> bool {
         .is_ok_and(|shaped| shaped["axes"] == "TX" || shaped["axes"] == "X")
 }
 
-/// A pixel's width and unit. `resolution` is the page's pixels per unit.
-pub fn pixel_size(description: &str, resolution: Option<f64>) -> Option<(f64, String)> {
-    let size = match ome(description, "PhysicalSizeX") {
-        Some(size) => (size.parse().ok()?, ome(description, "PhysicalSizeXUnit").unwrap_or("µm").to_owned()),
-        None => (1.0 / resolution?, imagej(description, "unit")?.to_owned()),
+/// The scale that a description gives, or else the page's own `pixel` in the unit of this `code`.
+pub fn calibration(description: &str, pixel: Option<[f64; 2]>, code: u16) -> Calibration {
+    let sane = |size: &f64| size.is_normal() && *size > 0.0;
+    let number = |text: Option<&str>| text?.parse().ok().filter(sane);
+    let seconds = |interval: Option<&str>, unit: Option<&str>| {
+        let units = [("s", 1.0), ("sec", 1.0), ("ms", 1e-3), ("msec", 1e-3), ("min", 60.0), ("h", 3600.0)];
+        Some(number(interval)? * units.into_iter().find(|(name, _)| *name == unit.unwrap_or("s"))?.1)
     };
-    Some(size).filter(|(size, _)| size.is_normal() && *size > 0.0)
+    if ome(description, "DimensionOrder").is_some() {
+        let [x, y, z] = ['X', 'Y', 'Z'].map(|axis| {
+            let unit = ome(description, &format!("PhysicalSize{axis}Unit")).unwrap_or("um");
+            Some(number(ome(description, &format!("PhysicalSize{axis}")))? * (nanometres(&plain(unit))? / 1e3))
+        });
+        let interval = seconds(ome(description, "TimeIncrement"), ome(description, "TimeIncrementUnit"));
+        return Calibration { pixel: x.map(|x| [x, y.unwrap_or(x)]), spacing: z, unit: "um".into(), interval };
+    }
+    let own = RESOLUTION_UNITS.into_iter().find(|(own, _)| *own == code).map(|(_, unit)| unit);
+    let unit = imagej(description, "unit").or(own).map(plain);
+    Calibration {
+        pixel: pixel.filter(|pixel| unit.is_some() && pixel.iter().all(sane)),
+        spacing: number(imagej(description, "spacing")),
+        unit: unit.unwrap_or_default(),
+        interval: seconds(imagej(description, "finterval"), imagej(description, "tunit")),
+    }
 }
 
-/// The description with which Fiji opens the pages as a hyperstack, if it can hold these axes;
-/// otherwise tifffile's.
+/// A unit in ASCII letters, from any of the ways in which programs write a micro sign.
+fn plain(unit: &str) -> String {
+    let unit = ["µ", "μ", "\\u00B5", "&#181;"].iter().fold(unit.to_owned(), |unit, micro| unit.replace(micro, "u"));
+    unit.chars().filter(char::is_ascii_alphabetic).collect()
+}
+
+/// TIFF's code for a unit; 1 if it has none.
+pub fn resolution_unit(unit: &str) -> u16 {
+    RESOLUTION_UNITS.into_iter().find(|(_, own)| *own == unit).map_or(1, |(code, _)| code)
+}
+
+/// A description with which Fiji opens the pages as a hyperstack: ImageJ's if the axes are in its
+/// order, and OME's for any other. What neither can hold gets tifffile's.
 pub fn describe(layout: &Layout, leading: &Leading, samples: usize) -> String {
-    let rank = |axis: &(char, usize)| "TZC".find(axis.0);
-    let ordered =
-        leading.iter().map(rank).is_sorted_by(|a, b| a < b) && leading.iter().all(|axis| rank(axis).is_some());
-    if !ordered || !layout.picture_axes().contains("YX") || !matches!(samples, 1 | 3 | 4) {
-        return serde_json::json!({ "shape": layout.shape, "axes": layout.picture_axes() }).to_string();
+    let order: String = leading.iter().map(|axis| axis.0).collect();
+    let once = |axis: char| "TZC".contains(axis) && order.matches(axis).count() == 1;
+    let hyperstack = layout.picture_axes().contains("YX") && order.chars().all(once);
+    if hyperstack && order.chars().is_sorted_by_key(|axis| "TZC".find(axis)) && matches!(samples, 1 | 3 | 4) {
+        for_imagej(leading, &layout.notes.calibration)
+    } else if hyperstack && samples == 1 {
+        for_ome(layout, &order)
+    } else {
+        serde_json::json!({ "shape": layout.shape, "axes": layout.picture_axes() }).to_string()
     }
+}
+
+fn for_imagej(leading: &Leading, Calibration { spacing, unit, interval, .. }: &Calibration) -> String {
     let mut text = format!("ImageJ=1.11a\nimages={}\n", leading.iter().map(|axis| axis.1).product::<usize>());
-    for axis in leading {
-        text += &format!("{}={}\n", ["frames", "slices", "channels"][rank(axis).unwrap_or_default()], axis.1);
+    for (axis, length) in leading {
+        text += &format!("{}={length}\n", ["frames", "slices", "channels"]["TZC".find(*axis).unwrap_or_default()]);
     }
     text += "hyperstack=true\nmode=grayscale\n";
-    if let Some((_, unit)) = &layout.notes.pixel_size {
-        let unit: String = unit.replace(['µ', 'μ'], "u").chars().filter(char::is_ascii_graphic).collect();
-        text += &format!("unit={unit}\n");
-    }
+    text.extend((!unit.is_empty()).then(|| format!("unit={}\n", plain(unit))));
+    text.extend(spacing.map(|spacing| format!("spacing={spacing}\n")));
+    text.extend(interval.map(|interval| format!("finterval={interval}\n")));
     text
+}
+
+/// `order` names the axes before a page's own, slowest first.
+fn for_ome(layout: &Layout, order: &str) -> String {
+    let Calibration { pixel, spacing, unit, interval } = &layout.notes.calibration;
+    let length = |axis: char| layout.picture_axes().find(axis).map_or(1, |place| layout.shape[place]);
+    let order: String = order.chars().rev().chain("ZCT".chars().filter(|&axis| !order.contains(axis))).collect();
+    let kind = match layout.depth {
+        Depth::U8 => "uint8",
+        Depth::U16 => "uint16",
+        Depth::I16 => "int16",
+        Depth::Float => "float",
+    };
+    let mut text = format!(
+        r#"<?xml version="1.0" encoding="UTF-8"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06"><Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XY{order}" Type="{kind}""#
+    );
+    text.extend("XYZCT".chars().map(|axis| format!(r#" Size{axis}="{}""#, length(axis))));
+    for (axis, size) in [('X', pixel.map(|pixel| pixel[0])), ('Y', pixel.map(|pixel| pixel[1])), ('Z', *spacing)] {
+        let micrometres = size.zip(nanometres(unit)).map(|(size, unit)| size * (unit / 1e3));
+        text.extend(micrometres.map(|size| format!(r#" PhysicalSize{axis}="{size}""#)));
+    }
+    text.extend(interval.map(|interval| format!(r#" TimeIncrement="{interval}""#)));
+    text += ">";
+    text.extend((0..length('C')).map(|channel| format!(r#"<Channel ID="Channel:0:{channel}" SamplesPerPixel="1"/>"#)));
+    text + "<TiffData/></Pixels></Image></OME>"
 }
 
 #[cfg(test)]
@@ -96,10 +158,20 @@ mod tests {
         let ome = r#"<OME><Pixels ID="0" DimensionOrder="XYZCT" PhysicalSizeZ="9" SizeC="2" SizeT="50" SizeZ="3" PhysicalSizeX="0.1">"#;
         assert_eq!(leading(ome, 300, 1), [('T', 50), ('C', 2), ('Z', 3)]);
         assert_eq!(leading(ome, 60, 1), [('T', 10), ('C', 2), ('Z', 3)]);
-        assert_eq!(pixel_size(ome, None), Some((0.1, "µm".into())));
         assert_eq!(leading("ImageJ=1.5\nimages=10\nchannels=2\nframes=5", 10, 1), [('T', 5), ('C', 2)]);
         assert_eq!(leading(r#"{"shape": [4, 5, 8, 8]}"#, 20, 1), [('T', 4), ('Z', 5)]);
         assert_eq!(leading("a note", 7, 3), [('T', 7)]);
         assert_eq!(leading("", 1, 1), []);
+    }
+
+    #[test]
+    fn each_program_s_description_gives_its_scale() {
+        let expected =
+            Calibration { pixel: Some([0.125, 0.25]), spacing: Some(2.0), unit: "um".into(), interval: Some(0.5) };
+        let ome = r#"<Pixels DimensionOrder="XYZCT" PhysicalSizeX="125" PhysicalSizeXUnit="nm" PhysicalSizeY="0.25" PhysicalSizeYUnit="µm" PhysicalSizeZ="2" TimeIncrement="500" TimeIncrementUnit="ms">"#;
+        assert_eq!(calibration(ome, Some([9.0; 2]), 3), expected);
+        assert_eq!(calibration("ImageJ=1.5\nunit=\\u00B5m\nspacing=2.0\nfinterval=0.5", expected.pixel, 1), expected);
+        assert_eq!(calibration("", expected.pixel, 3).unit, "cm");
+        assert_eq!(calibration("", expected.pixel, 1), Calibration::default());
     }
 }

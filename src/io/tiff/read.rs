@@ -55,10 +55,12 @@ pub fn open(path: &Path) -> Result<Box<dyn Source>> {
         (LARGEST_UNPACKED as usize, LARGEST_UNPACKED as usize, 1 << 28);
     let mut reader = Decoder::new(Relabelled::new(File::open(path).at(path)?)).map_err(damaged)?.with_limits(limits);
     let text = reader.get_tag_ascii_string(Tag::ImageDescription).unwrap_or_default();
-    let resolution = match reader.find_tag(Tag::XResolution) {
-        Ok(Some(Value::Rational(pixels, units))) => Some(f64::from(pixels) / f64::from(units)),
+    let [across, down] = [Tag::XResolution, Tag::YResolution].map(|tag| match reader.find_tag(tag) {
+        Ok(Some(Value::Rational(pixels, units))) => Some(f64::from(units) / f64::from(pixels)),
         _ => None,
-    };
+    });
+    let pixel = across.map(|across| [across, down.unwrap_or(across)]);
+    let calibration = description::calibration(&text, pixel, tag(&mut reader, Tag::ResolutionUnit, 1));
     // ImageJ's colour maps only say how to show the values.
     let palette = palette(&mut reader).filter(|_| !text.starts_with("ImageJ="));
     let first_strip = reader
@@ -82,7 +84,7 @@ pub fn open(path: &Path) -> Result<Box<dyn Source>> {
         axes = "TX".into();
     }
     let number = Number::native(page.kind, page.bits.div_ceil(8));
-    let notes = Notes { pixel_size: description::pixel_size(&text, resolution), ..Notes::default() };
+    let notes = Notes { calibration, ..Notes::default() };
     let layout =
         Layout { shape, axes: Some(axes), depth: if palette.is_some() { Depth::U8 } else { number.depth() }, notes };
     if let (Some(_), Some(offset)) = (promised, first_strip) {

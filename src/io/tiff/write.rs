@@ -1,4 +1,4 @@
-//! Writing a TIFF file as an ImageJ hyperstack.
+//! Writing a TIFF file, as an ImageJ hyperstack where its axes allow.
 //!
 //! ImageJ reads only a stack's first directory, and takes the other pages to follow the first. So all
 //! directories come first, and then the values in one run.
@@ -9,8 +9,8 @@ use std::io::{Seek, SeekFrom, Write};
 use tiff::encoder::{Rational, TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard};
 use tiff::tags::Tag;
 
-use super::description::{Leading, describe};
-use crate::frames::{Depth, Layout};
+use super::description::{Leading, describe, resolution_unit};
+use crate::frames::{Calibration, Depth, Layout};
 use crate::io::output::{Encoder, Written};
 use crate::io::raw::encode;
 
@@ -80,10 +80,11 @@ impl Pages<'_> {
                 // One further sample is alpha; more are just channels.
                 page.write_tag(Tag::ExtraSamples, &vec![2 * u16::from(samples == colours + 1); samples - colours][..])?;
             }
-            if let Some((size, _)) = self.layout.notes.pixel_size {
-                let scale = 1e9 / size.max(1.0);
-                page.write_tag(Tag::ResolutionUnit, 1u16)?;
-                for tag in [Tag::XResolution, Tag::YResolution] {
+            let Calibration { pixel, unit, .. } = &self.layout.notes.calibration;
+            if let Some(pixel) = pixel {
+                page.write_tag(Tag::ResolutionUnit, resolution_unit(unit))?;
+                for (tag, size) in [Tag::XResolution, Tag::YResolution].into_iter().zip(pixel) {
+                    let scale = 1e9 / size.max(1.0);
                     page.write_tag(tag, Rational { n: scale.round() as u32, d: (scale * size).round() as u32 })?;
                 }
             }
