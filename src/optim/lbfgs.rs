@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use burn::tensor::{Int, Tensor};
 
-use crate::compute::{indices, value_and_gradient, values};
+use crate::compute::{indices, on_cpu, value_and_gradient, values};
 
 /// Steps remembered. A digit takes not many more.
 const MEMORY: usize = 8;
@@ -110,37 +110,36 @@ pub struct Limits {
     pub tolerance: f32,
 }
 
-/// Minimises every row from `start`, dropping rows from the batch as they finish.
+/// Minimises every row from `start`. On the CPU, rows leave the batch as they finish. On a GPU they
+/// stay to the end, since it compiles its kernels anew for most sizes of batch.
 pub fn minimise(problems: &impl Rows, start: Tensor<2>, first_step: f32, limits: Limits) -> Tensor<2> {
     let (count, device) = (start.dims()[0], start.device());
     let mut problems = problems.clone();
     let mut search = Lbfgs::new(start.clone(), value_and_gradient(&start, |x| problems.loss(x)), first_step);
     let (mut active, mut calm): (Vec<usize>, Vec<u8>) = ((0..count).collect(), vec![0; count]);
     let (mut finished, mut order) = (Vec::new(), Vec::new());
-    for iteration in 1..=limits.iterations {
+    for _ in 0..limits.iterations {
         let promised = search.iterate(|trial| value_and_gradient(trial, |x| problems.loss(x)));
         // The second term ends a row that fits exactly, once its steps are lost in rounding.
         let rounding = dot(&search.point, &search.point) * (1e-14 / first_step);
         for (&row, excess) in active.iter().zip(values(promised - search.loss.clone() * limits.tolerance - rounding)) {
-            calm[row] = if excess > 0.0 { 0 } else { calm[row] + 1 };
+            calm[row] = if excess > 0.0 && calm[row] < 2 { 0 } else { 2.min(calm[row] + 1) };
         }
-        let (going, done): (Vec<usize>, Vec<usize>) =
-            (0..active.len()).partition(|&i| calm[active[i]] < 2 && iteration < limits.iterations);
-        if !done.is_empty() {
+        let (going, done): (Vec<usize>, Vec<usize>) = (0..active.len()).partition(|&i| calm[active[i]] < 2);
+        if going.is_empty() {
+            break;
+        }
+        if !done.is_empty() && on_cpu(&device) {
             order.extend(done.iter().map(|&i| active[i]));
             finished.push(search.point.clone().select(0, indices(done, &device)));
-            if going.is_empty() {
-                break;
-            }
             active = going.iter().map(|&i| active[i]).collect();
             let going = indices(going, &device);
             search.keep(&going);
             problems = problems.only(&going);
         }
     }
-    if finished.is_empty() {
-        return start;
-    }
+    order.extend(active);
+    finished.push(search.point);
     let mut places: Vec<usize> = (0..count).collect();
     places.sort_by_key(|&place| order[place]);
     Tensor::cat(finished, 0).select(0, indices(places, &device))
@@ -148,11 +147,9 @@ pub fn minimise(problems: &impl Rows, start: Tensor<2>, first_step: f32, limits:
 
 #[cfg(test)]
 mod tests {
-    use burn::tensor::Device;
-
     use super::*;
     use crate::compute::rows;
-    use crate::compute::testing::{assert_close, noise};
+    use crate::compute::testing::{Trips, assert_close, devices, noise};
 
     #[derive(Clone)]
     struct Bowls {
@@ -174,9 +171,17 @@ mod tests {
 
     #[test]
     fn rows_that_finish_at_different_times_each_reach_their_own_minimum() {
-        let [centres, logs] = [1, 2].map(|stream| rows(noise(&[20, 6], stream), &Device::flex()));
-        let bowls = Bowls { centres: centres.clone(), steepness: (logs * 1.5).exp() };
-        let found = minimise(&bowls, centres.zeros_like(), 1.0, Limits { iterations: 100, tolerance: 1e-4 });
-        assert_close(&values(found), &values(centres), 1e-4);
+        for device in devices() {
+            let [centres, logs] = [1, 2].map(|stream| rows(noise(&[20, 6], stream), &device));
+            let bowls = Bowls { centres: centres.clone(), steepness: (logs * 1.5).exp() };
+            let solve =
+                |iterations| minimise(&bowls, centres.zeros_like(), 1.0, Limits { iterations, tolerance: 1e-4 });
+            let mut found = Vec::new();
+            let trips = Trips::of(|| found = values(solve(100)));
+            assert_close(&found, &values(centres.clone()), 1e-4);
+            if !on_cpu(&device) {
+                assert_eq!((trips.uploads, Trips::of_an_iteration(solve)), (1, Trips { uploads: 0, reads: 1 }));
+            }
+        }
     }
 }
