@@ -5,6 +5,7 @@ use burn::tensor::{Device, Tensor};
 use rayon::prelude::*;
 
 use super::host::lend;
+use super::simd::vectorised;
 use super::{on_cpu, tensor, values};
 
 const MOMENTUM: f32 = 0.9;
@@ -67,7 +68,7 @@ fn fused<const D: usize>(
         second.par_chunks_mut(PART),
     );
     parts.into_par_iter().for_each(|(weights, gradient, first, second)| {
-        pulp::Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             || update(rate, weights, gradient, first, second),
         );

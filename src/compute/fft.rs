@@ -6,6 +6,8 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use rustfft::num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 
+use super::simd::vectorised;
+
 /// Complex values transformed together: with their scratch, they stay in a core's own cache.
 const BLOCK: usize = 4096;
 
@@ -47,7 +49,7 @@ impl Plan {
         WORK.with_borrow_mut(|work| {
             let scratch = self.axes.iter().flatten().map(|fft| fft.get_inplace_scratch_len()).max();
             work.scratch.resize(scratch.unwrap_or(0), Complex32::ZERO);
-            pulp::Arch::new().dispatch(
+            vectorised(
                 #[inline(always)]
                 || job(work),
             )

@@ -10,6 +10,7 @@ use super::custom::attach;
 use super::dft::Products;
 use super::fft::{Plan, Work};
 use super::host::lend;
+use super::simd::vectorised;
 use super::spectrum::{conjugate, multiply};
 use super::{Spectra, Spectrum, indices, on_cpu, tensor, vector};
 use crate::frames::Array;
@@ -151,7 +152,7 @@ impl Fourier {
         } else {
             let (input, re, im) = (lend(&spectra.pairs), lend(&filter.re), lend(&filter.im));
             let mut output = Vec::with_capacity(input.len() / 2);
-            pulp::Arch::new().dispatch(
+            vectorised(
                 #[inline(always)]
                 || extend_filtered(&mut output, complex(&input), &re, &im),
             );
@@ -166,7 +167,7 @@ impl Fourier {
             multiply(conjugate(a.pairs.clone()), b.pairs.clone()).sum_dim(0)
         } else {
             let (a, b, mut sum) = (lend(&a.pairs), lend(&b.pairs), vec![0.0; 2 * self.size()]);
-            pulp::Arch::new().dispatch(
+            vectorised(
                 #[inline(always)]
                 || add_cross(bytemuck::cast_slice_mut(&mut sum), complex(&a), complex(&b)),
             );
@@ -177,18 +178,16 @@ impl Fourier {
     }
 
     /// The spectrum of a complex signal's real part.
-    fn symmetric(&self, Spectrum { re, im }: Spectrum) -> Spectrum {
-        Spectrum {
-            re: (re.clone().select(0, self.mirror.clone()) + re) * 0.5,
-            im: (im.clone().select(0, self.mirror.clone()) - im) * -0.5,
-        }
+    fn symmetric(&self, spectrum: Spectrum) -> Spectrum {
+        let mirrored = spectrum.picked(&self.mirror);
+        Spectrum { re: (mirrored.re + spectrum.re) * 0.5, im: (mirrored.im - spectrum.im) * -0.5 }
     }
 
     /// Each frame's own spectrum, as real and imaginary parts `[count, size]`.
     pub fn unpaired(&self, spectra: &Spectra) -> [Tensor<2>; 2] {
         let [pairs, size, _] = spectra.pairs.dims();
-        let [re, im] = super::spectrum::parts(spectra.pairs.clone()).map(|part| part.reshape([pairs, 1, size]) * 0.5);
-        let [re_mirror, im_mirror] = [&re, &im].map(|part| part.clone().select(2, self.mirror.clone()));
+        let [re, im] = super::spectrum::parts(spectra.pairs.clone()).map(|part| part.reshape([pairs, size]) * 0.5);
+        let [re_mirror, im_mirror] = [&re, &im].map(|part| part.clone().select(1, self.mirror.clone()));
         let real = vec![re.clone() + re_mirror.clone(), im.clone() + im_mirror.clone()];
         [real, vec![im - im_mirror, re_mirror - re]]
             .map(|both| Tensor::cat(both, 1).reshape([2 * pairs, size]).narrow(0, 0, spectra.count))

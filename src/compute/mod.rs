@@ -17,6 +17,7 @@ mod origin;
 mod penalty;
 mod quantile;
 mod rectified;
+mod simd;
 mod sparse;
 mod spectrum;
 mod winograd;

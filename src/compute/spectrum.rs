@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Mul, Sub};
 
-use burn::tensor::Tensor;
+use burn::tensor::{Int, Tensor};
 
 use super::host::lend;
 use super::{interleaved, on_cpu, vector};
@@ -32,6 +32,14 @@ impl Spectrum {
 
     pub fn scaled(&self, gains: Tensor<1>) -> Self {
         Self { re: self.re.clone() * gains.clone(), im: self.im.clone() * gains }
+    }
+
+    /// The values at these positions.
+    pub fn picked(&self, positions: &Tensor<1, Int>) -> Self {
+        // flex selects from a matrix ten times as fast as from a tensor of any other rank.
+        let [re, im] =
+            [&self.re, &self.im].map(|part| part.clone().unsqueeze::<2>().select(1, positions.clone()).flatten(0, 1));
+        Self { re, im }
     }
 
     /// `conj / (power + damping)`: the inverse filter, or Wiener's where the damping matters.

@@ -190,15 +190,26 @@ impl Array {
     pub fn box_blurred(&self, axis: usize, radius: usize) -> Self {
         let (length, stride) = (self.shape[axis], self.stride(axis));
         let mut values = Vec::with_capacity(self.values.len());
+        let span = |i: usize| (i.saturating_sub(radius), length.min(i + radius + 1));
+        let spans: Vec<_> =
+            (0..length).map(span).map(|(from, to)| (from * stride, to * stride, 1.0 / (to - from) as f64)).collect();
         let mut sums = vec![0.0; (length + 1) * stride];
         for block in self.values.chunks_exact(length * stride) {
+            if stride == 1 {
+                // The same sums, kept in a register.
+                let mut total = 0.0;
+                for (sum, &value) in sums[1..].iter_mut().zip(block) {
+                    total += f64::from(value);
+                    *sum = total;
+                }
+                values.extend(spans.iter().map(|&(from, to, weight)| ((sums[to] - sums[from]) * weight) as f32));
+                continue;
+            }
             for (i, &value) in block.iter().enumerate() {
                 sums[i + stride] = sums[i] + f64::from(value);
             }
-            for i in 0..length {
-                let (from, to) = (i.saturating_sub(radius), length.min(i + radius + 1));
-                let weight = 1.0 / (to - from) as f64;
-                let ends = sums[to * stride..][..stride].iter().zip(&sums[from * stride..]);
+            for &(from, to, weight) in &spans {
+                let ends = sums[to..][..stride].iter().zip(&sums[from..]);
                 values.extend(ends.map(|(last, first)| ((last - first) * weight) as f32));
             }
         }

@@ -1,6 +1,6 @@
 //! A picture's slopes, and the total-variation steps that keep them sparse.
 
-use burn::tensor::Tensor;
+use burn::tensor::{Tensor, s};
 
 use crate::compute::{Spectrum, rows, values};
 use crate::deconvolve::grid::Grid;
@@ -17,13 +17,13 @@ const CHROMA: f32 = 2.0;
 
 /// Pictures `[count, size]` of this shape, each pixel replaced by its next or last along an axis.
 fn moved(pictures: Tensor<2>, shape: [usize; 2], axis: usize, next: bool) -> Tensor<2> {
-    let dims = pictures.dims();
-    let (pictures, cut) = (pictures.reshape([dims[0], shape[0], shape[1]]), if next { 1 } else { shape[axis] - 1 });
-    Tensor::cat(
-        vec![pictures.clone().narrow(axis + 1, cut, shape[axis] - cut), pictures.narrow(axis + 1, 0, cut)],
-        axis + 1,
-    )
-    .reshape(dims)
+    let (dims, flat) = (pictures.dims(), pictures.flatten::<1>(0, 1));
+    let (all, step, last) = (dims[0] * dims[1], [shape[1], 1][axis], shape[axis] - 1);
+    let (cut, from, to) = if next { (step, 0, last) } else { (all - step, last, 0) };
+    // Rolling all values as one run is a plain copy, and leaves only one edge to put right.
+    let rolled = Tensor::cat(vec![flat.clone().narrow(0, cut, all - cut), flat.clone().narrow(0, 0, cut)], 0);
+    let [rolled, lines] = [rolled, flat].map(|values| values.reshape([all / (step * shape[axis]), shape[axis], step]));
+    rolled.slice_assign(s![.., to..to + 1, ..], lines.narrow(1, from, 1)).reshape(dims)
 }
 
 /// The differences to the next row and to the next column, wrapping around.
@@ -129,6 +129,17 @@ mod tests {
     use super::*;
     use crate::compute::testing::{assert_close, devices, noise};
     use crate::compute::value_and_gradient;
+
+    #[test]
+    fn slopes_wrap_around_within_each_picture() {
+        let pictures = noise(&[2, 5, 7], 1);
+        for device in devices() {
+            for (found, next) in slopes(rows(pictures.clone(), &device), [5, 7]).into_iter().zip([[0, 1, 0], [0, 0, 1]])
+            {
+                assert_eq!(values(found), pictures.window(&next, &pictures.shape).zip(&pictures, |a, b| a - b).values);
+            }
+        }
+    }
 
     #[test]
     fn the_adjoint_of_the_slopes_is_their_gradient() {

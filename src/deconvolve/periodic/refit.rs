@@ -197,8 +197,9 @@ impl Model {
         let cut = (level.clone() * THRESHOLD).max_pair(size.clone() * least).min_pair(size);
         let share = 1f32 - within(cut.clone()).mean();
         let centred = rough - baseline.clone().unsqueeze();
-        let small = (centred.clone().abs() - cut.unsqueeze()).lower_equal_elem(0.0);
-        Inputs { spikes: centred.mask_fill(small, 0.0), baseline, level, share }
+        let large = (centred.clone().abs() - cut.unsqueeze()).greater_elem(0.0).float();
+        // A product is several times quicker than a mask, and adding zero turns −0 into 0.
+        Inputs { spikes: centred * large + 0.0, baseline, level, share }
     }
 }
 

@@ -87,25 +87,17 @@ impl Lags {
                 Ok(vec![[c.clone() * a.clone() + d.clone() * b.clone(), d * a - c * b]])
             };
             let products = data.sum(chunks, products, |a, b| [a, b].concat())?;
-            self.ties
-                .push((picked(&leading_component(&products, picked(&noise(random), &half)), &whole), [ahead, behind]));
+            self.ties.push((leading_component(&products, noise(random).picked(&half)).picked(&whole), [ahead, behind]));
         }
         let pull = |phase: &Spectrum| {
             let pulls = self
                 .ties
                 .iter()
-                .map(|(tie, [ahead, behind])| picked(&(tie * phase), behind) + &tie.conj() * &picked(phase, ahead));
+                .map(|(tie, [ahead, behind])| (tie * phase).picked(behind) + &tie.conj() * &phase.picked(ahead));
             pulls.reduce(|a, b| a + b).expect("there are lags")
         };
         let phase = (0..AGREEING_STEPS).fold(unit(&noise(random)), |phase, _| unit(&(unit(&pull(&phase)) + phase)));
         Ok(retract(fourier.signal(&phase.conj())))
-    }
-}
-
-fn picked(spectrum: &Spectrum, positions: &Tensor<1, Int>) -> Spectrum {
-    Spectrum {
-        re: spectrum.re.clone().select(0, positions.clone()),
-        im: spectrum.im.clone().select(0, positions.clone()),
     }
 }
 
