@@ -7,8 +7,8 @@ use unsmear::frames::{Sink, read_all};
 use unsmear::io::{Format, Input};
 use unsmear::{Context, Error, Result};
 
-use super::denoise::PriorFlags;
 use super::outputs::Outputs;
+use super::prior::PriorFlags;
 use super::terminal::Summary;
 
 /// Recover samples from a few linear measurements, or fill in missing values

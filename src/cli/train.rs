@@ -3,17 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use unsmear::denoise::{self, Method};
-use unsmear::frames::{Array, Source, Stack, describe, read_all, stats};
+use unsmear::frames::{Source, describe, read_all};
 use unsmear::io::{Input, Staged, files, mnist, open_frames};
-use unsmear::plot::{Chart, Figure, Panel, Style, Tones, sheet};
 use unsmear::prior::Prior;
-use unsmear::simulate::with_noise;
-use unsmear::train::{Data, Settings, Trained, train};
+use unsmear::train::{Data, Settings, train};
 use unsmear::{Context, Error, Result};
 
 use super::flags;
 use super::outputs::Outputs;
+use super::review::{loss_curves, sheet_of_examples, test_error};
 use super::terminal::Summary;
 
 /// Pictures of more values than this are too varied for a generator, and get a refiner.
@@ -156,75 +154,4 @@ fn needs_refiner(inputs: &[Input]) -> bool {
         layout.size() / if layout.picture_axes().starts_with('Y') { 1 } else { layout.shape[0] } > LARGEST_GENERATED
     };
     pictures && layouts.iter().any(|layout| layout.shape != layouts[0].shape || large(layout))
-}
-
-fn restored(prior: &Prior, input: &Array, method: Method, context: &Context) -> Result<Array> {
-    let (settings, mut values) =
-        (denoise::Settings { prior: Some(prior.clone()), method, ..Default::default() }, Vec::new());
-    denoise::denoise(input, &mut values, &settings, &context.inner(0))?;
-    Ok(Array::new(&input.shape, values))
-}
-
-fn test_error(prior: &Prior, digits: &dyn Source, context: &Context) -> Result<f64> {
-    let digits = read_all(digits)?.map(|value| value / 255.0);
-    Ok(stats::mean_squared_error(&restored(prior, &digits, Method::Autoencoder, context)?.values, &digits.values))
-}
-
-fn loss_curves(trained: &Trained) -> Figure {
-    let chart = |(name, curve): &(&str, Vec<unsmear::train::Epoch>)| {
-        let chart = Chart::new(name, "epoch", "loss").logarithmic();
-        let chart = chart.with("training", Style::Marked, (1..).zip(curve.iter().map(|epoch| epoch.training)));
-        Panel::Chart(chart.with("validation", Style::Marked, (1..).zip(curve.iter().map(|epoch| epoch.validation))))
-    };
-    Figure {
-        title: "Loss".into(),
-        panels: trained.curves.iter().map(chart).collect(),
-        columns: trained.curves.len(),
-        cell: [640, 420],
-    }
-}
-
-/// Samples beside their reconstructions; for a refiner alone, a noisy picture beside its result.
-fn sheet_of_examples(prior: &Prior, source: &dyn Source, context: &Context) -> Result<Figure> {
-    let Some(generator) = &prior.generator else {
-        let clean = Stack::pictures(source)?.survey(1, 380)?.part(0);
-        let noisy = with_noise(clean.clone(), 0.4 * stats::deviation(&clean.values), &mut context.random(0));
-        let (tones, result) = (Tones::of(&clean), restored(prior, &noisy, Method::Auto, context)?);
-        let panels = [("clean", clean), ("noisy", noisy), ("denoised", result)]
-            .map(|(name, picture)| Panel::Picture(name.into(), picture, tones));
-        return Ok(Figure { title: "A training picture".into(), panels: panels.into(), columns: 3, cell: [400, 420] });
-    };
-    let (shape, count) = (&generator.samples.shape, source.layout().shape[0].min(12));
-    let samples = Array::new(&[&[count], &shape[..]].concat(), source.read(0..count * generator.size())?);
-    let made = restored(prior, &samples, Method::Autoencoder, context)?;
-    let title = "Samples and their reconstructions".into();
-    if shape.len() == 1 {
-        let chart = |i: usize| {
-            Chart::new("", "position", "value").with_values("sample", 0, &samples.part(i).values).with_values(
-                "reconstruction",
-                0,
-                &made.part(i).values,
-            )
-        };
-        return Ok(Figure {
-            title,
-            panels: (0..6).map(|i| Panel::Chart(chart(i))).collect(),
-            columns: 2,
-            cell: [540, 280],
-        });
-    }
-    let (low, high) = stats::extremes(&samples.values);
-    let strip = |(name, array): (&str, Array)| {
-        let grey = array
-            .reshaped(&[count, shape[0], shape[1], generator.size() / (shape[0] * shape[1])])
-            .moved(3, 0)
-            .mean_part();
-        Panel::Picture(name.into(), sheet(&grey, count, high), Tones::Between(low, high))
-    };
-    Ok(Figure {
-        title,
-        panels: [("samples", samples), ("reconstructions", made)].map(strip).into(),
-        columns: 1,
-        cell: [1064, 124],
-    })
 }

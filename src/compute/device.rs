@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
-    /// As `cpu`, which was faster than a GPU on nearly every job measured
+    /// As `cpu`, since no GPU has been measured to be faster
     Auto,
     /// burn-flex, the fastest CPU backend
     Cpu,

@@ -12,6 +12,7 @@ mod operator;
 mod pictures;
 mod recover;
 mod samples;
+mod suits;
 
 use std::ops::Range;
 

@@ -5,19 +5,13 @@ use std::ops::Range;
 use burn::tensor::Tensor;
 
 use super::loosen::{agree, loosen};
+use super::suits::{STRANGE_BATCH, STRANGE_SAMPLE, suits};
 use super::{Method, Operator, Problem, Settings, curvature, noise};
 use crate::Context;
 use crate::compute::{lanes, map_parts, on_cpu, ranges, rows, tensor, values};
 use crate::error::{Error, Result, require};
 use crate::frames::{Array, Depth, stats};
-use crate::prior::{Generator, Misfit, Refiner};
-
-/// A sample is unexplained if the generator misses it by this many times its usual error, beyond
-/// the noise.
-const STRANGE_SAMPLE: f32 = 5.0;
-
-/// The same for the median sample of a batch, which varies far less.
-const STRANGE_BATCH: f32 = 1.8;
+use crate::prior::{Generator, Refiner};
 
 /// Samples that are looked at first, to learn what is typical.
 const FIRST_LOOK: usize = 64;
@@ -33,7 +27,7 @@ pub struct Restorer<'a> {
     read: Reader<'a>,
     /// The data's units per unit of the generator.
     scale: f32,
-    /// See [`Problem`].
+    /// Of every batch's [`Problem`].
     typical_step: f32,
     /// The ranges to restore, and the fits that the first look made of the first few.
     pub batches: Vec<Range<usize>>,
@@ -56,12 +50,12 @@ pub struct Restored {
 
 /// A batch after Algorithm 1.
 #[derive(Clone)]
-struct Fitted<'a> {
-    problem: Problem<'a>,
+pub struct Fitted<'a> {
+    pub problem: Problem<'a>,
     latents: Tensor<2>,
-    samples: Tensor<2>,
+    pub samples: Tensor<2>,
     /// Each sample's squared residual per degree of freedom.
-    residuals: Vec<f32>,
+    pub residuals: Vec<f32>,
 }
 
 impl<'a> Restorer<'a> {
@@ -99,13 +93,7 @@ impl<'a> Restorer<'a> {
                 None => (residual - STRANGE_BATCH * gain * known.unwrap_or(0.0)).max(0.0),
             };
             let excess = (residual - variance) / gain;
-            // How far off the noise level may be, for samples of this size and number.
-            let doubt = 1.2 / (generator.size() as f32).sqrt() + 0.3 / (looked_at as f32).sqrt();
-            let limit = if count < 8 { STRANGE_SAMPLE } else { STRANGE_BATCH };
-            restorer.suits = known.is_none_or(|error| excess < limit * error + doubt * variance / gain);
-            if let (Some(usual), Operator::Identity) = (&generator.samples.error, &first.1) {
-                restorer.suits &= restorer.leaves_only_noise(&seen, usual, limit, variance);
-            }
+            restorer.suits = suits(generator, &seen, variance / gain, excess);
             restorer.typical = (variance, known.unwrap_or(excess).max(1e-10));
             restorer.seen = seen;
         }
@@ -135,23 +123,6 @@ impl<'a> Restorer<'a> {
         let samples = Array::new(&samples.dims(), values(samples * self.scale + self.generator.samples.offset));
         require!(samples.values.iter().all(|value| value.is_finite()), "the descent diverged; try a smaller --step");
         Ok(Restored { samples, latents: values(latents), sigmas, unexplained })
-    }
-
-    /// Whether neighbouring residuals go together no more than `limit` times as much as the generator's
-    /// `usual` errors do. Noise adds nothing to that on average, so it shows samples of another kind
-    /// under noise that is too strong, or too little known, for their residuals' size to.
-    fn leaves_only_noise(&self, seen: &[Fitted], usual: &Misfit, limit: f32, variance: f32) -> bool {
-        let (shape, size) = (&self.generator.samples.shape, self.generator.size() as f32);
-        let residuals =
-            Tensor::cat(seen.iter().map(|fit| fit.problem.measured.clone() - fit.samples.clone()).collect(), 0);
-        let (count, residuals) = (residuals.dims()[0], residuals.clone() - residuals.mean_dim(1));
-        let found = Misfit::of(&Array::new(&[&[count], &shape[..]].concat(), values(residuals)));
-        let correlation = stats::mean(&usual.correlations);
-        // The fit takes away k/n of the noise, and that part is at least as smooth as its errors.
-        let fitted_noise = correlation * variance * self.generator.latent() as f32 / size;
-        let chance = 3.5 * found.mean_square / (size * (count * shape.len()) as f32).sqrt();
-        found.mean_square * stats::mean(&found.correlations)
-            < correlation.max(0.3) * limit * usual.mean_square - fitted_noise + chance
     }
 
     fn problem(&self, range: Range<usize>, context: &Context) -> Result<Problem<'a>> {

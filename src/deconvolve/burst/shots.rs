@@ -6,11 +6,12 @@ use crate::Context;
 use crate::compute::{map_parts, stream};
 use crate::deconvolve::grid::Grid;
 use crate::error::Result;
-use crate::frames::{Array, Stack, stats};
+use crate::frames::{Array, Depth, Stack, stats};
 
-/// One photograph `[channels, height, width]`. Whole numbers are kept in half the memory.
+/// One photograph `[channels, height, width]`. It is kept at the depth that it was stored at.
 enum Pixels {
-    Whole(Vec<u16>),
+    Bytes(Vec<u8>),
+    Words(Vec<u16>),
     Real(Vec<f32>),
 }
 
@@ -52,15 +53,12 @@ impl Shots {
             let values = stack.read(index..index + 1)?.values;
             let (low, high) = stats::extremes(&values);
             let at_top = values.iter().filter(|&&value| value == high).count();
-            let whole = stack.layout.depth.white().is_some();
-            Ok((
-                if whole {
-                    Pixels::Whole(values.iter().map(|&value| value as u16).collect())
-                } else {
-                    Pixels::Real(values)
-                },
-                (low, high, at_top),
-            ))
+            let pixels = match stack.layout.depth {
+                Depth::U8 => Pixels::Bytes(values.iter().map(|&value| value as u8).collect()),
+                Depth::U16 => Pixels::Words(values.iter().map(|&value| value as u16).collect()),
+                Depth::I16 | Depth::Float => Pixels::Real(values),
+            };
+            Ok((pixels, (low, high, at_top)))
         };
         let (mut pixels, mut ranges) = (Vec::new(), Vec::new());
         stream(&context.device, &(0..stack.count()).collect::<Vec<_>>(), read, |(frame, range)| {
@@ -97,7 +95,8 @@ impl Shots {
     /// repeated; and whether each point lies inside it.
     pub fn cut(&self, pose: Pose, points: [&[isize]; 2]) -> (Array, Array) {
         match &self.pixels[pose.frame] {
-            Pixels::Whole(values) => self.sample(values, pose, points),
+            Pixels::Bytes(values) => self.sample(values, pose, points),
+            Pixels::Words(values) => self.sample(values, pose, points),
             Pixels::Real(values) => self.sample(values, pose, points),
         }
     }

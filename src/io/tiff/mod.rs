@@ -1,5 +1,6 @@
 //! TIFF pictures, stacks and hyperstacks.
 
+mod describe;
 mod description;
 mod read;
 mod relabel;

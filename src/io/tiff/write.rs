@@ -9,7 +9,8 @@ use std::io::{Seek, SeekFrom, Write};
 use tiff::encoder::{Rational, TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard};
 use tiff::tags::Tag;
 
-use super::description::{Leading, describe, resolution_unit};
+use super::describe::describe;
+use super::description::{Leading, resolution_unit};
 use crate::frames::{Calibration, Depth, Layout};
 use crate::io::output::{Encoder, Written};
 use crate::io::raw::encode;

@@ -1,0 +1,128 @@
+//! What `denoise` and `recover` share: choosing a prior, and writing what it restores.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use unsmear::denoise::{Descent, Method, Report, Settings, SignFlip, Start};
+use unsmear::frames::{Layout, Sink, Source, describe, read_all, stats};
+use unsmear::io::Input;
+use unsmear::prior::{BUILT_IN, Prior};
+use unsmear::{Context, Error, Result};
+
+use super::flags;
+use super::outputs::Outputs;
+use super::terminal::Summary;
+
+/// The flags that `denoise` and `recover` share.
+#[derive(clap::Args)]
+pub struct PriorFlags {
+    /// A checkpoint, or one of digits, digits-10, digits-20 and photo [default: by content]
+    #[arg(long, value_name = "PRIOR")]
+    prior: Option<PathBuf>,
+    /// The noise's standard deviation, in the input's units [default: estimated]
+    #[arg(long, value_parser = flags::non_negative, allow_negative_numbers = true)]
+    pub sigma: Option<f32>,
+    /// How the prior is applied
+    #[arg(long, value_enum, default_value_t)]
+    method: Method,
+    /// The input's axes, such as TYX or YXC
+    #[arg(long, value_parser = flags::axes)]
+    pub axes: Option<String>,
+    /// Score the result against this known answer
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    pub truth: Option<PathBuf>,
+    /// Also write each sample's latent to this file
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    pub latents: Option<PathBuf>,
+    /// Where the descent begins
+    #[arg(long, value_enum, default_value_t, hide_short_help = true)]
+    start: Start,
+    /// When a latent x is replaced by −x, if that fits better
+    #[arg(long, value_enum, default_value_t, hide_short_help = true)]
+    sign_flip: SignFlip,
+    /// The total number of starts [default: 1 from the encoder, otherwise 4]
+    #[arg(long, value_name = "N", value_parser = flags::count::<1000>, hide_short_help = true)]
+    restarts: Option<usize>,
+    /// The most steps from each start [default: 300]
+    #[arg(long, value_name = "N", value_parser = flags::count::<10_000_000>, hide_short_help = true)]
+    iterations: Option<usize>,
+    /// Take exactly --iterations plain gradient steps of --step
+    #[arg(long, hide_short_help = true)]
+    fixed_step: bool,
+    /// The size of a fixed step [default: one over the largest curvature]
+    #[arg(long, value_parser = flags::positive, requires = "fixed_step", hide_short_help = true)]
+    step: Option<f32>,
+}
+
+impl PriorFlags {
+    pub fn settings(&self, context: &Context) -> Result<Settings> {
+        let Self { sigma, method, start, sign_flip, restarts, iterations, fixed_step, step, .. } = *self;
+        let descent = Descent { start, sign_flip, restarts, iterations, fixed_step, step };
+        let prior = self.prior.as_deref().map(|name| load_prior(name, context)).transpose()?;
+        Ok(Settings { prior, sigma, method, descent, keep_latents: self.latents.is_some() })
+    }
+
+    /// The files that these flags have read.
+    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.prior.iter().chain(&self.truth)
+    }
+
+    /// Runs `job` into a new file of this layout, scores it and stages it with its latents.
+    pub fn restore(
+        &self,
+        outputs: &mut Outputs,
+        path: &Path,
+        layout: &Layout,
+        job: impl FnOnce(&mut dyn Sink) -> Result<Report>,
+    ) -> Result<Summary> {
+        let mut output = outputs.begin(path, layout)?;
+        self.latents.iter().try_for_each(|path| outputs.reserve(path))?;
+        let (report, psnr) = if let Some(path) = &self.truth {
+            let (truth, mut result) = (Input::open(path)?, Vec::new());
+            if truth.layout().size() != layout.size() {
+                return Err(Error::file(
+                    path,
+                    format!("it is {}, but the result is {}", describe(&truth.layout().shape), describe(&layout.shape)),
+                ));
+            }
+            let (values, report) = (read_all(&truth)?.values, job(&mut result)?);
+            output.write(&result)?;
+            let (low, high) = stats::extremes(&values);
+            (
+                report,
+                Some(unsmear::simulate::psnr(&result, &values, truth.layout().depth.white().unwrap_or(high - low))),
+            )
+        } else {
+            (job(&mut output)?, None)
+        };
+        outputs.add(output.finish()?)?;
+        if let (Some(path), Some(latents)) = (&self.latents, &report.latents) {
+            outputs.array(path, &latents.layout(), &latents.values)?;
+        }
+        let noise = report.sigma.map(|sigma| {
+            format!(", noise level {}{}", significant(sigma), if self.sigma.is_some() { "" } else { " (estimated)" })
+        });
+        let mut lines =
+            vec![format!("read as {}", report.read_as), format!("prior {}{}", report.prior, noise.unwrap_or_default())];
+        lines.extend(psnr.map(|psnr| format!("{psnr:.2} dB against the truth")));
+        let mut json = json!(report);
+        json["psnr"] = json!(psnr);
+        Ok(Summary { lines, json, doubt: report.doubt, ..Summary::default() })
+    }
+}
+
+/// A built-in prior of this name, or else a checkpoint.
+fn load_prior(name: &Path, context: &Context) -> Result<Prior> {
+    let text = name.to_string_lossy();
+    if BUILT_IN.iter().any(|(own, _)| *own == text) {
+        return Prior::built_in(&text, &context.device);
+    }
+    let names = BUILT_IN.map(|(name, _)| name).join(", ");
+    let bytes = std::fs::read(name)
+        .map_err(|cause| Error::file(name, format!("{cause}; give a checkpoint or one of {names}")))?;
+    Prior::from_bytes(&text, &bytes, &context.device).map_err(|error| error.about(name))
+}
+
+fn significant(value: f32) -> String {
+    format!("{:?}", format!("{value:.2e}").parse().unwrap_or(value))
+}

@@ -1,0 +1,79 @@
+//! Writing tables, whole or row by row.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::path::Path;
+
+use super::number;
+use crate::error::{At, Result};
+use crate::frames::{Layout, Notes};
+use crate::io::output::Written;
+use crate::io::{Format, Staged};
+
+/// Text that a spreadsheet will not run as a formula.
+fn inert(text: &str) -> Cow<'_, str> {
+    let formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && number(text).is_none();
+    if formula { format!("'{text}").into() } else { text.into() }
+}
+
+/// Writes each part along the array's first axis as a column.
+pub fn write(file: File, layout: &Layout, values: &[f32], format: Format) -> Written {
+    let (columns, Notes { names, indices, .. }) =
+        (if layout.shape.len() == 1 { 1 } else { layout.shape[0] }, &layout.notes);
+    let length = values.len() / columns;
+    let indices: Vec<_> = indices.iter().filter(|(_, cells)| cells.len() == length).collect();
+    let mut writer =
+        csv::WriterBuilder::new().delimiter(if format == Format::Tsv { b'\t' } else { b',' }).from_writer(file);
+    if names.len() == columns {
+        writer.write_record(indices.iter().map(|(name, _)| name).chain(names).map(|name| inert(name).into_owned()))?;
+    }
+    for row in 0..length {
+        let labels = indices.iter().map(|(_, cells)| inert(&cells[row]).into_owned());
+        writer.write_record(labels.chain((0..columns).map(|column| format!("{:?}", values[column * length + row]))))?;
+    }
+    Ok(writer.flush()?)
+}
+
+/// A CSV file that is written row by row.
+pub struct Rows {
+    staged: Staged,
+    writer: csv::Writer<File>,
+}
+
+impl Rows {
+    /// Begins the file with its header.
+    ///
+    /// # Errors
+    /// If it cannot be written there.
+    pub fn create(path: &Path, header: &[impl AsRef<[u8]>]) -> Result<Self> {
+        let staged = Staged::new(path)?;
+        let mut rows = Self { writer: csv::Writer::from_writer(staged.handle()?), staged };
+        rows.write(header).map(|()| rows)
+    }
+
+    /// Appends a row.
+    ///
+    /// # Errors
+    /// If it cannot be written.
+    pub fn write(&mut self, cells: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<()> {
+        self.writer.write_record(cells).at(self.staged.path())
+    }
+
+    /// Completes the file, which then only has to be committed.
+    ///
+    /// # Errors
+    /// If the rest cannot be written.
+    pub fn finish(mut self) -> Result<Staged> {
+        self.writer.flush().at(self.staged.path()).map(|()| self.staged)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_never_become_formulas() {
+        assert_eq!(["=1+1", "-2.5", "cell 1"].map(inert), ["'=1+1", "-2.5", "cell 1"]);
+    }
+}
