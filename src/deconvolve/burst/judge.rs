@@ -75,5 +75,5 @@ pub fn judge(regions: &[Region], kernels: &Array, noise: f32) -> Judgement {
         .test("unexplained", unexplained, unexplained < 0.5, Failed, "one blur for each frame does not explain the frames, so this is just the sharpest; use --crop on a part at one distance")
         .test("variety_of_blur", variety, variety > 0.07, Doubtful, alike)
         .test("difference_over_noise", difference, difference > 1.3, Doubtful, alike)
-        .test("worst_region", worst, worst < 0.33, Doubtful, "the blur varies across the picture, or something moved; use --crop on the part that matters")
+        .test("worst_region", worst, worst < 0.3, Doubtful, "the blur varies across the picture, or something moved; use --crop on the part that matters")
 }
