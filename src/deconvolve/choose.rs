@@ -27,7 +27,7 @@ pub fn choose(stack: &Stack) -> Result<(Kind, &'static str, Vec<Kind>)> {
     let extent = stack.extent();
     let mut others = Vec::new();
     if extent.len() == 2 && extent.iter().all(|&length| length >= 48) {
-        let detail = |index: usize| {
+        let detail = |index: usize| -> Result<Array> {
             let frame = stack.read_grey(index..index + 1)?.part(0).middle(768);
             let around = frame.box_blurred(0, 6).box_blurred(1, 6);
             Ok(frame.zip(&around, |value, around| value - around).unit())
@@ -38,8 +38,12 @@ pub fn choose(stack: &Stack) -> Result<(Kind, &'static str, Vec<Kind>)> {
         if !spotty && (moved || stack.count() == 1) {
             return Ok((Kind::Burst, "the frames show one scene, moved and blurred differently", others));
         }
-        // A night scene may look like a movie of spots, and noise may hide a slight shake.
-        others.extend((moved || (!spotty && stack.count() <= LONG_BURST)).then_some(Kind::Burst));
+        // A night scene may look like a movie of spots, and noise may hide a slight shake. But spots in
+        // any frame, with no shake, are a z-stack's, which would pass for a burst.
+        let plain = |so_far: bool, index| Ok(so_far && stats::skew(&detail(index)?.values).abs() < SPOTTY);
+        if moved || (stack.count() <= LONG_BURST && (0..stack.count()).try_fold(!spotty, plain)?) {
+            others.push(Kind::Burst);
+        }
     }
     // The other two overlap: a short filter can wrap around, and few frames hide a spectrum's detail.
     let (kind, because, other) = if extent.iter().any(|&length| length < 8) || rough_spectrum(stack)? {

@@ -156,12 +156,10 @@ pub fn deconvolve<'a>(frames: &'a Stack<'a>, settings: &Settings, context: &Cont
     if first.judgement.verdict == Verdict::Recovered {
         return Ok(first);
     }
-    // A second choice has more to prove. Frames that are sparse as they stand, such as hot pixels, fit
-    // the periodic model with no filter; and a z-stack fits a burst whose blurs hardly differ in shape.
+    // Frames that are sparse as they stand, such as hot pixels, fit the periodic model with no filter.
     let holds_up = |other: &Solution| {
         let peak = other.common.mean_part().unit().values.iter().fold(0.0, |most: f32, value| most.max(value.abs()));
-        let variety = other.judgement.evidence.get("variety_of_blur");
-        other.judgement.verdict == Verdict::Recovered && peak < 0.95 && variety.is_none_or(|&variety| variety > 0.25)
+        other.judgement.verdict == Verdict::Recovered && peak < 0.95
     };
     let other = others.into_iter().filter_map(|kind| solve(kind).ok()).find(holds_up);
     Ok(other.map_or(first, |other| Solution {
