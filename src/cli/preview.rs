@@ -8,6 +8,9 @@ use unsmear::plot::{Chart, Figure, Panel, Tones, sheet};
 /// The most samples of a trace that can still be told apart in a chart.
 const LONGEST_TRACE: usize = 1500;
 
+/// The side of a picture in the preview.
+const PANEL: usize = 512;
+
 /// `sparse` is the first few sparse signals, `[count, ...extent]`.
 pub fn draw(stack: &Stack, solution: &Solution, sparse: &Array) -> Result<Figure> {
     let reference = solution.alignment.as_ref().map_or(0, |alignment| alignment.reference);
@@ -39,7 +42,10 @@ pub fn draw(stack: &Stack, solution: &Solution, sparse: &Array) -> Result<Figure
         ];
         return Ok(Figure { title, panels, columns: 2, cell: [620, 300] });
     }
-    let (frame, result) = (flat(frame), flat(centred));
+    // Shrunk to fit, a large photograph would look sharp before and after.
+    let cropped = solution.kind == Kind::Burst && stack.extent().iter().any(|&length| length > PANEL);
+    let [frame, result] = [frame, centred].map(|picture| flat(if cropped { picture.middle(PANEL) } else { picture }));
+    let part = if cropped { ", its middle" } else { "" };
     let tones = if solution.kind == Kind::Burst { [Tones::of(&frame); 2] } else { [Tones::of(&frame), Tones::Full] };
     let sparse = if solution.kind == Kind::Burst {
         let each: Vec<Array> = sparse
@@ -57,12 +63,12 @@ pub fn draw(stack: &Stack, solution: &Solution, sparse: &Array) -> Result<Figure
         Panel::Picture("the frame's recovered spikes".into(), spikes.clone(), Tones::of(&spikes))
     };
     let panels = vec![
-        Panel::Picture(format!("frame {} of {}", reference + 1, stack.count()), frame, tones[0]),
-        Panel::Picture(name.into(), result, tones[1]),
+        Panel::Picture(format!("frame {} of {}{part}", reference + 1, stack.count()), frame, tones[0]),
+        Panel::Picture(format!("{name}{part}"), result, tones[1]),
         sparse,
         loss,
     ];
-    Ok(Figure { title, panels, columns: 2, cell: [532, 552] })
+    Ok(Figure { title, panels, columns: 2, cell: [PANEL + 20, PANEL + 40] })
 }
 
 /// `[channels, ...extent]` as a picture: colours last, other channels and any depth averaged.

@@ -167,13 +167,12 @@ fn denoise_samples(
     let (channels, colours) = interleaving(input, generator)?;
     let planes = |range: Range<usize>| -> Result<Array> {
         let values = input.read(range.start * size * channels..range.end * size * channels)?;
-        Ok(Array::new(&[range.len(), size, channels], values).moved(2, 0))
+        Ok(Array::new(&[range.len(), size, channels], values).moved(2, 1))
     };
-    // The colours of a picture are samples of their own, each colour's after the last's.
+    // The colours of a picture are samples of their own, one after another.
     let read = |range: Range<usize>| {
-        let mut values = planes(range.clone())?.values;
-        values.truncate(colours * range.len() * size);
-        Ok((Array::new(&[colours * range.len(), size], values), Operator::Identity))
+        let planes = planes(range.clone())?.window(&[0; 3], &[range.len(), colours, size]);
+        Ok((planes.reshaped(&[range.len() * colours, size]), Operator::Identity))
     };
     let count = layout.size() / (size * channels);
     let restorer =
@@ -181,11 +180,13 @@ fn denoise_samples(
     if settings.prior.is_none() && !restorer.suits {
         return Ok(None);
     }
-    let mut report = restore_all(&restorer, count, generator, settings, context, |range, mut restored| {
-        if colours < channels {
-            restored.extend(planes(range.clone())?.part(colours).values);
+    let mut report = restore_all(&restorer, count, generator, settings, context, |range, restored| {
+        let shape = [range.len(), channels, size];
+        let mut all = if colours < channels { planes(range)? } else { Array::zeros(&shape) };
+        for (picture, restored) in all.values.chunks_mut(channels * size).zip(restored.chunks(colours * size)) {
+            picture[..restored.len()].copy_from_slice(restored);
         }
-        output.write(&Array::new(&[channels, range.len(), size], restored).moved(0, 2).values)
+        output.write(&all.moved(1, 2).values)
     })?;
     report.prior.clone_from(&prior.name);
     report.read_as =

@@ -142,7 +142,8 @@ impl<'a> Restorer<'a> {
 
     fn fit(&self, range: Range<usize>, context: &Context) -> Result<Fitted<'a>> {
         let problem = self.problem(range.clone(), context)?;
-        let latents = problem.solve(&self.settings.descent, range.start, context);
+        let colours = problem.measured.dims()[0] / range.len();
+        let latents = problem.solve(&self.settings.descent, range.start * colours, context);
         let samples = self.generator.generate(latents.clone());
         let freedom = (problem.operator.counts(&problem.measured) - self.generator.latent() as f32).clamp_min(1.0);
         let residuals = values(problem.misfit(samples.clone()) * 2.0 / freedom.flatten::<1>(0, 1));

@@ -104,6 +104,22 @@ fn threads_do_not_change_the_result() {
 }
 
 #[test]
+fn each_colour_is_a_sample_of_its_own_and_alpha_is_kept() {
+    let desk = Desk::new();
+    let planes = with_noise(test_digits(80), 0.2, &mut random(0));
+    desk.save("grey.npy", &planes);
+    desk.save("colour.npy", &planes.clone().reshaped(&[20, 4, 28, 28]).moved(1, 3));
+    for name in ["grey", "colour"] {
+        desk.ok(&format!("denoise {name}.npy --prior digits-20 --method autoencoder --latents {name}-latents.npy"));
+    }
+    let (grey, colour) = (desk.load("grey-denoised.npy"), desk.load("colour-denoised.npy").moved(3, 1));
+    let expected = Array::from_fn(&[80, 28, 28], |at| if at[0] % 4 == 3 { planes.at(at) } else { grey.at(at) });
+    assert!(psnr(&colour.values, &expected.values, 1.0) > 100.0);
+    let latents = desk.load("grey-latents.npy").reshaped(&[20, 4, 20]).window(&[0; 3], &[20, 3, 20]);
+    assert!(psnr(&desk.load("colour-latents.npy").values, &latents.values, 1.0) > 90.0);
+}
+
+#[test]
 fn what_is_not_a_digit_is_not_made_one() {
     let desk = Desk::new();
     let clean = Array::from_fn(&[30, 28, 28], |at| f32::from((at[1] + at[0]) % 9 < 2 || at[2] % 13 < 2));
