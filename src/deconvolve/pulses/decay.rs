@@ -19,6 +19,8 @@ pub struct Decays {
     curves: Tensor<2>,
     /// The inner product of each two exponentials, `[TIMES, TIMES]`.
     overlaps: Tensor<2>,
+    /// Its diagonal, `[TIMES, 1]`.
+    energies: Tensor<2>,
     /// Where a row's rise is not clearly quicker than a column's decay.
     barred: Tensor<2, Bool>,
 }
@@ -30,12 +32,14 @@ impl Decays {
         let table = |columns: usize, value: &dyn Fn(f64, usize) -> f64| {
             rows(Array::from_fn(&[TIMES, columns], |at| value(times[at[0]], at[1]) as f32), device)
         };
+        let overlap = |time: f64, other: f64| (1.0 / time + 1.0 / other).exp_m1().recip();
         Self {
             times: vector(times.iter().map(|&time| time as f32).collect(), device),
             rates: table(1, &|time, _| (-1.0 / time).exp()),
             // Far tails would be subnormal numbers, which are slow.
             curves: table(length, &|time, age| (-((age + 1) as f64 / time).min(40.0)).exp()),
-            overlaps: table(TIMES, &|time, other| (1.0 / time + 1.0 / times[other]).exp_m1().recip()),
+            overlaps: table(TIMES, &|time, other| overlap(time, times[other])),
+            energies: table(1, &|time, _| overlap(time, time)),
             barred: table(TIMES, &|rise, decay| 1.3 * rise - times[decay]).greater_equal_elem(0.0),
         }
     }
@@ -47,7 +51,7 @@ impl Decays {
         // The inner product of two exponentials, each convolved with the events, has a closed form.
         let half = against(auto.clone()) / self.rates.clone() - auto.narrow(0, 0, 1).unsqueeze() * 0.5;
         let gram = (half.clone() + half.clone().transpose()) * self.overlaps.clone();
-        let own = half * self.curves.clone().square().sum_dim(1) * 2.0;
+        let own = half * self.energies.clone() * 2.0;
         let lengths = (own.clone() + own.transpose() - gram * 2.0).clamp_min(1e-20).sqrt();
         let matches = against(cross);
         let merits = (matches.clone().transpose() - matches) / lengths;
