@@ -8,7 +8,7 @@ use super::host::lend;
 use super::sparse::{NARROWEST, Positives};
 use super::{on_cpu, tensor, vector};
 
-/// Skipping zeros pays up to about this share of active units. A trained digit decoder has a quarter.
+/// Skipping zeros pays up to about this share of active units. A digit decoder has a quarter to a third.
 const DENSEST: f32 = 0.45;
 
 /// relu(`input`) · `weights`. On the CPU, the units that the ReLU silences cost nothing.

@@ -36,7 +36,7 @@ impl Spectrum {
 
     /// The values at these positions.
     pub fn picked(&self, positions: &Tensor<1, Int>) -> Self {
-        // flex selects from a matrix ten times as fast as from a tensor of any other rank.
+        // flex selects from a matrix far faster than from a tensor of any other rank.
         let [re, im] =
             [&self.re, &self.im].map(|part| part.clone().unsqueeze::<2>().select(1, positions.clone()).flatten(0, 1));
         Self { re, im }

@@ -69,7 +69,7 @@ impl pulp::WithSimd for Job<'_, '_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { bands, filters, height, width, inputs, outputs } = self;
-        let (zero, lanes) = (simd.splat_f32s(0.0), size_of::<S::f32s>() / size_of::<f32>());
+        let (zero, lanes) = (simd.splat_f32s(0.0), S::F32_LANES);
         let (ins, outs, across) = (inputs / lanes, outputs / lanes, width.div_ceil(4));
         // One spare patch keeps the 36 points from falling into the same cache sets.
         let (in_step, out_step) = ((BATCH + 1) * ins, (BATCH + 1) * outs);

@@ -34,14 +34,16 @@ pub fn choose(stack: &Stack) -> Result<(Kind, &'static str, Vec<Kind>)> {
         };
         let details = (0..stack.count().min(4)).map(detail).collect::<Result<Vec<Array>>>()?;
         let spotty = stats::skew(&Array::stack(&details).values).abs() > SPOTTY;
+        let is_plain = |detail: &Array| stats::skew(&detail.values).abs() < SPOTTY;
+        let (begins_plain, rest) = (!spotty && details.iter().all(is_plain), details.len()..stack.count());
         let moved = shaken(details);
         if !spotty && (moved || stack.count() == 1) {
             return Ok((Kind::Burst, "the frames show one scene, moved and blurred differently", others));
         }
         // A night scene may look like a movie of spots, and noise may hide a slight shake. But spots in
         // any frame, with no shake, are a z-stack's, which would pass for a burst.
-        let plain = |so_far: bool, index| Ok(so_far && stats::skew(&detail(index)?.values).abs() < SPOTTY);
-        if moved || (stack.count() <= LONG_BURST && (0..stack.count()).try_fold(!spotty, plain)?) {
+        let plain = |so_far: bool, index| Ok(so_far && is_plain(&detail(index)?));
+        if moved || (stack.count() <= LONG_BURST && rest.into_iter().try_fold(begins_plain, plain)?) {
             others.push(Kind::Burst);
         }
     }

@@ -66,7 +66,7 @@ pub struct Settings {
 type Sparse<'a> = Box<dyn Fn(&mut dyn FnMut(Array) -> Result<()>) -> Result<()> + 'a>;
 
 /// How a burst's frames were used, by their numbers from 0.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Alignment {
     /// The frame whose place and brightness the picture has.
     pub reference: usize,

@@ -171,7 +171,8 @@ fn denoise_samples(
     };
     // The colours of a picture are samples of their own, one after another.
     let read = |range: Range<usize>| {
-        let planes = planes(range.clone())?.window(&[0; 3], &[range.len(), colours, size]);
+        let planes = planes(range.clone())?;
+        let planes = if colours < channels { planes.window(&[0; 3], &[range.len(), colours, size]) } else { planes };
         Ok((planes.reshaped(&[range.len() * colours, size]), Operator::Identity))
     };
     let count = layout.size() / (size * channels);
@@ -181,8 +182,10 @@ fn denoise_samples(
         return Ok(None);
     }
     let mut report = restore_all(&restorer, count, generator, settings, context, |range, restored| {
-        let shape = [range.len(), channels, size];
-        let mut all = if colours < channels { planes(range)? } else { Array::zeros(&shape) };
+        if colours == channels {
+            return output.write(&Array::new(&[range.len(), channels, size], restored).moved(1, 2).values);
+        }
+        let mut all = planes(range)?;
         for (picture, restored) in all.values.chunks_mut(channels * size).zip(restored.chunks(colours * size)) {
             picture[..restored.len()].copy_from_slice(restored);
         }

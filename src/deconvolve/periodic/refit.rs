@@ -158,7 +158,6 @@ impl Model {
             let (filter, constant, explained) = moments.solve(fourier);
             let sum = filter.re.clone().narrow(0, 0, 1);
             self.baseline = Some(constant * sum.clone() / sum.square().clamp_min(1e-30));
-            let residual = (energy.clone() - explained) / data.gains.clone().square();
             let quiet = 1f32 - share.clamp_max(0.5);
             // The spikes carry their share of the old filter's error along, so the step is lengthened.
             let step = (filter - self.filter.clone()).scaled(quiet.clone().recip());
@@ -172,6 +171,7 @@ impl Model {
             }
             // Until the level settles, the residual is the filter's own error and not noise.
             if settled || self.noise.is_some() {
+                let residual = (energy.clone() - explained) / data.gains.clone().square();
                 let typical = quantile(residual.slice(s![..; (fourier.size() / SAMPLES) as isize | 1]), 0.5);
                 self.noise = Some(relu(typical) / quiet / ((count.max(2) - 1) * fourier.size()) as f32);
             }

@@ -66,7 +66,7 @@ pub fn judge(scales: &Scales, fit: &Fit, flat: &Array, pulse: &Array, kind: Even
         .test("likeness_of_neighbours", alike, alike < 0.9, Doubtful, "neighbouring frames are nearly the same, as in a static scene or a z-stack; use frames whose events differ")
         .test("events", events, events >= 15.0, Doubtful, "there are too few events to be sure of the pulse; record for longer")
         .test("places", places, places >= 8.0 || alike < 0.5, Doubtful, "the same few spots show in frame after frame, as in a z-stack; use frames whose events differ")
-.test("noise_in_pulse", noise, noise < 0.005, Doubtful, "the events are too faint to give the pulse's shape; record brighter ones, or for longer")
+        .test("noise_in_pulse", noise, noise < 0.005, Doubtful, "the events are too faint to give the pulse's shape; record brighter ones, or for longer")
         .test("peak_share", dot, dot < 0.85, Doubtful, "the pulse is a single sample, as hot pixels or the noise of a static scene give; remove hot pixels first")
         .test("crowding", crowding, crowding < 0.4 || bursts, Doubtful, "the events are too crowded to tell apart; use --frames or --crop to pick a sparser part")
         .test("unexplained", unexplained, unexplained < 0.1, Doubtful, "one pulse leaves much of the signal unexplained; use --frames or --crop to try one part")
