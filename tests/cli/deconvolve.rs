@@ -122,7 +122,7 @@ fn memory_and_threads_do_not_change_the_result() {
             desk.ok(&format!("deconvolve made/frames.npy {flags} -o out"));
             [desk.load("out/common.npy").values, desk.load("out/sparse.npy").values].concat()
         });
-        assert!(psnr(&plenty, &none, 1.0) > 90.0, "{kind}: {} dB", psnr(&plenty, &none, 1.0));
+        assert!(psnr(&plenty, &none, 1.0) > 100.0, "{kind}: {} dB", psnr(&plenty, &none, 1.0));
     }
 }
 
