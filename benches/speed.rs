@@ -14,10 +14,10 @@ use burn::tensor::Tensor;
 use rayon::prelude::*;
 use unsmear::deconvolve::{self, Mgd};
 use unsmear::denoise::{self, Measurement};
-use unsmear::frames::{Array, Source, Stack, read_all, stats};
+use unsmear::frames::{Array, ArrayExt, Source, Stack, read_all, stats};
 use unsmear::io::{Input, mnist, photograph, stage_array};
-use unsmear::prior::Prior;
-use unsmear::simulate::{self, with_noise};
+use unsmear::prior::Checkpoint;
+use unsmear::simulate::{self, Recording, with_noise};
 use unsmear::train::{self, Data};
 use unsmear::{Context, Result};
 
@@ -43,14 +43,14 @@ fn seconds(mut job: impl FnMut()) -> f64 {
 
 fn write_inputs(folder: &Path, context: &Context) -> Result<()> {
     let random = &mut context.random(0);
-    let save = |name: &str, array: Array| stage_array(&folder.join(name), &array.layout(), &array.values)?.commit();
+    let save = |name: &str, array: Array| stage_array(&folder.join(name), &array.layout(), &array.values())?.commit();
     let (digits, matrix) = (mnist::test_digits(10_000), simulate::gaussian(&[100, 784], random));
-    save("training.npy", read_all(&*mnist::load(Path::new("data/mnist"))?[0])?.map(|value| value / 255.0))?;
+    save("training.npy", read_all(&*mnist::load(Path::new("data/mnist"))?[0])?.mapv(|value| value / 255.0))?;
     save("digit.npy", with_noise(digits.part(0), 0.3, random))?;
-    save("digits.npy", with_noise(digits.slice(&(0..5000)), 0.3, random))?;
+    save("digits.npy", with_noise(digits.parts_in(&(0..5000)), 0.3, random))?;
     save(
         "measured.npy",
-        Array::from_fn(&[200, 100], |at| stats::dot(&digits.part(at[0]).values, &matrix.part(at[1]).values) as f32),
+        Array::from_fn(&[200, 100], |at| stats::dot(&digits.part(at[0]).values(), &matrix.part(at[1]).values()) as f32),
     )?;
     save("A.npy", matrix)?;
     save("test.npy", digits)?;
@@ -73,6 +73,12 @@ fn write_inputs(folder: &Path, context: &Context) -> Result<()> {
     for (name, side) in [("burst-256.npy", 276), ("burst-1000.npy", 1020)] {
         save(name, simulate::burst(&photograph(side), 8, 21, random).noisy(0.01, random).frames)?;
     }
+    let kernel = simulate::camera_track(21, random);
+    for (name, side) in [("blurred-256.npy", 256), ("blurred-1000.npy", 1000)] {
+        let shaken = Recording::circular(photograph(side), Array::stack(&[kernel.at_origin(&[side, side])]));
+        save(name, shaken.noisy(0.03, random).frames.part(0))?;
+    }
+    save("kernel.npy", kernel)?;
     for (name, extent, count, theta) in [
         ("echoes.npy", &[1000][..], 48, 0.03),
         ("movie.npy", &[64, 64], 100, 0.005),
@@ -91,7 +97,7 @@ fn write_inputs(folder: &Path, context: &Context) -> Result<()> {
 fn jobs<'a>(folder: &'a Path, context: &'a Context) -> Vec<Job<'a>> {
     let denoise = |prior: Option<&'static str>, method| -> Call {
         Box::new(move |input| {
-            let prior = prior.map(|name| Prior::built_in(name, &context.device)).transpose()?;
+            let prior = prior.map(|name| Checkpoint::built_in(name, &context.device)).transpose()?;
             denoise::denoise(input, &mut (), &denoise::Settings { prior, method, ..Default::default() }, context)
                 .map(drop)
         })
@@ -99,17 +105,27 @@ fn jobs<'a>(folder: &'a Path, context: &'a Context) -> Vec<Job<'a>> {
     let deconvolve = |method| -> Call {
         let settings = deconvolve::Settings {
             method,
-            mgd: Mgd { fixed_step: true, restarts: Some(1), ..Mgd::default() },
+            mgd: match method {
+                deconvolve::Method::Auto => Mgd::default(),
+                _ => Mgd { fixed_step: true, restarts: Some(1), ..Mgd::default() },
+            },
             ..Default::default()
         };
         Box::new(move |input| {
-            deconvolve::deconvolve(&Stack::new(input)?, &settings, context)?.for_each_sparse(|_| Ok(()))
+            let frames = Stack::new(input)?;
+            deconvolve::deconvolve(&frames, &settings, context)?.for_each_sparse(&frames, context, |_| Ok(()))
         })
     };
     let recover: Call = Box::new(|input| {
         let matrix = Measurement::Matrix(read_all(&Input::open(&folder.join("A.npy"))?)?);
         denoise::recover(input, &matrix, &mut (), &Default::default(), context).map(drop)
     });
+    let restore = || -> Call {
+        Box::new(|input| {
+            let psf = deconvolve::Psf::new(&Input::open(&folder.join("kernel.npy"))?)?;
+            deconvolve::restore(input, &psf, None, &mut (), context).map(drop)
+        })
+    };
     let train: Call = Box::new(|input| {
         train::train(&Data::Samples(input), &Default::default(), None, &mut |_| Ok(()), context).map(drop)
     });
@@ -133,6 +149,8 @@ fn jobs<'a>(folder: &'a Path, context: &'a Context) -> Vec<Job<'a>> {
         Job("denoise photo-127.npy", denoise(None, auto), Some(127.0 * 127.0 * pixel)),
         Job("denoise photo-768.npy", denoise(None, auto), Some(768.0 * 768.0 * pixel)),
         Job("denoise photo-3000.npy", denoise(None, auto), Some(9e6 * pixel)),
+        Job("deconvolve blurred-256.npy --psf kernel.npy", restore(), None),
+        Job("deconvolve blurred-1000.npy --psf kernel.npy", restore(), None),
         Job("recover measured.npy --matrix A.npy", recover, None),
         Job(
             "deconvolve grey.npy --method mgd --fixed-step --restarts 1",
@@ -197,12 +215,12 @@ fn main() -> Result<()> {
                 String::from_utf8_lossy(&run.stderr)
             );
         });
-        let (least, limit) = products.map_or((4.0 * input.values.len() as f64 / bandwidth, "one copy"), |products| {
+        let (least, limit) = products.map_or((4.0 * input.len() as f64 / bandwidth, "one copy"), |products| {
             (products / arithmetic, "arithmetic")
         });
         println!(
             "| `{command}` | {} | {whole:.3} s | {library:.3} s | {:.2}% of {limit} |",
-            unsmear::frames::describe(&input.shape),
+            unsmear::frames::describe(&input.shape()),
             100.0 * least / library
         );
     }

@@ -6,8 +6,8 @@
 
 use rand::RngExt;
 use rayon::prelude::*;
-use unsmear::deconvolve::{Kind, Settings, Solution, Verdict, deconvolve};
-use unsmear::frames::{Array, Stack, stats};
+use unsmear::deconvolve::{Judgement, Kind, Psf, Settings, Verdict, deconvolve, restore};
+use unsmear::frames::{Array, ArrayExt, Stack, stats};
 use unsmear::io::photograph;
 use unsmear::simulate::{self, Recording, Score, with_noise};
 use unsmear::{Context, Random, Result};
@@ -48,7 +48,7 @@ fn bursts(random: &mut Random) -> (Array, Option<Array>) {
 
 /// Frames whose right halves come from another recording.
 fn halves(left: Array, right: &Array) -> Array {
-    Array::from_fn(&left.shape, |at| if 2 * at[2] < left.shape[2] { left.at(at) } else { right.at(at) })
+    Array::from_fn(&left.shape(), |at| if 2 * at[2] < left.shape()[2] { left[at] } else { right[at] })
 }
 
 fn broken(random: &mut Random) -> (Array, Option<Array>) {
@@ -63,7 +63,7 @@ fn broken(random: &mut Random) -> (Array, Option<Array>) {
     };
     let repeated = |frame: Array, count: usize| Array::stack(&vec![frame; count]);
     let frames = match random.random_range(0..7) {
-        0 => simulate::bernoulli_gaussian(&[40, 48, 48], 0.005, random).map(f32::abs),
+        0 => simulate::bernoulli_gaussian(&[40, 48, 48], 0.005, random).abs(),
         1 => repeated(scene(random).part(0), random.random_range(4..30)),
         2 => repeated(movie(1.3, 1, random).part(0), random.random_range(4..40)),
         3 => {
@@ -81,7 +81,7 @@ fn broken(random: &mut Random) -> (Array, Option<Array>) {
         }
         _ => simulate::gaussian(&[40, 32, 32], random),
     };
-    let sigma = between(0.01, 0.2, random) * stats::deviation(&frames.values);
+    let sigma = between(0.01, 0.2, random) * stats::deviation(&frames.values());
     (with_noise(frames, sigma, random), None)
 }
 
@@ -99,30 +99,73 @@ fn is_right(stack: &Stack, found: &Array, kind: Kind, truth: &Array) -> Result<b
     })
 }
 
+/// Runs one problem, and gives its judgement, unless it was refused, and whether the result was right.
+type Trial = Box<dyn Fn(&Context) -> Result<(Option<Judgement>, bool)> + Sync>;
+
+fn blind(draw: Draw) -> Trial {
+    Box::new(move |context| {
+        let (frames, truth) = draw(&mut context.inner(0).random(0));
+        let stack = Stack::new(&frames)?;
+        let Ok(found) = deconvolve(&stack, &Settings::default(), context) else { return Ok((None, false)) };
+        let right = truth.map_or(Ok(false), |truth| is_right(&stack, &found.common, found.kind, &truth))?;
+        Ok((Some(found.judgement), right))
+    })
+}
+
+/// Shake, defocus or a Gaussian, about `size` pixels across.
+fn blur(kind: usize, size: f32, random: &mut Random) -> Array {
+    let radius = |at: &[usize]| (at[0] as f32 - 20.0).hypot(at[1] as f32 - 20.0);
+    let blur = match kind {
+        0 => simulate::camera_track((2.0 * size) as usize | 1, random),
+        1 => Array::from_fn(&[41, 41], |at| (size / 2.0 + 0.5 - radius(at)).clamp(0.0, 1.0)),
+        _ => Array::from_fn(&[41, 41], |at| (-(4.0 * radius(at) / size).powi(2) / 2.0).exp()),
+    };
+    &blur / blur.sum()
+}
+
+/// A picture and a PSF that is its blur, or else another one, a larger one, or the same turned around. The result is
+/// right if it is no worse than the input.
+fn known(true_psf: bool) -> Trial {
+    Box::new(move |context| {
+        let random = &mut context.random(0);
+        let (kind, size, sharp) = (random.random_range(0..3), between(4.0, 14.0, random), scene(random));
+        let kernel = blur(kind, size, random);
+        let shaken = Recording::circular(sharp.clone(), Array::stack(&[kernel.at_origin(&sharp.shape()[1..])]));
+        let blurred = shaken.noisy(between(0.003, 0.15, random), random).frames.part(0).middle(128);
+        let given = match random.random_range(0..3) {
+            _ if true_psf => kernel,
+            0 if kind == 0 => kernel.slice_each_axis(|_| ndarray::Slice::new(0, None, -1)).to_owned(),
+            1 => blur(kind, size * between(1.3, 2.0, random), random),
+            _ => blur(0, size, random),
+        };
+        let (mut restored, sharp) = (Vec::new(), sharp.part(0).middle(128).into_values());
+        let found = restore(&blurred, &Psf::new(&given)?, None, &mut restored, context)?;
+        Ok((
+            Some(found.judgement),
+            simulate::psnr(&restored, &sharp, 1.0) > simulate::psnr(&blurred.values(), &sharp, 1.0),
+        ))
+    })
+}
+
 fn main() -> Result<()> {
-    let families: [(&str, usize, Draw); 5] = [
-        ("random filters", 150, filters),
-        ("traces", 100, |random| pulses(&[600], 40.0, 0.3, random)),
-        ("movies", 80, |random| pulses(&[40, 40], 80.0, 0.05, random)),
-        ("bursts", 60, bursts),
-        ("broken models", 70, broken),
+    let families: [(&str, usize, Trial); 7] = [
+        ("random filters", 150, blind(filters)),
+        ("traces", 100, blind(|random| pulses(&[600], 40.0, 0.3, random))),
+        ("movies", 80, blind(|random| pulses(&[40, 40], 80.0, 0.05, random))),
+        ("bursts", 60, blind(bursts)),
+        ("broken models", 70, blind(broken)),
+        ("true PSFs", 60, known(true)),
+        ("wrong PSFs", 60, known(false)),
     ];
     println!(
         "| Problems | Count | Recovered, right | Recovered, wrong | Not trusted, right | Not trusted, wrong |\n|---|---|---|---|---|---|"
     );
     let seed = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(0);
-    for (family, (name, count, draw)) in families.into_iter().enumerate() {
+    for (family, (name, count, run)) in families.into_iter().enumerate() {
         let outcome = |trial: usize| {
-            let context = Context { seed, ..Context::default() }.inner(family).inner(trial);
-            let (frames, truth) = draw(&mut context.inner(0).random(0));
-            let stack = Stack::new(&frames)?;
-            let Ok(Solution { kind, common, judgement, .. }) = deconvolve(&stack, &Settings::default(), &context)
-            else {
-                return Ok((false, false));
-            };
-            let right = truth.map_or(Ok(false), |truth| is_right(&stack, &common, kind, &truth))?;
-            eprintln!("{}", serde_json::json!([name, trial, frames.shape, kind, right, judgement]));
-            Ok((judgement.verdict == Verdict::Recovered, right))
+            let (judgement, right) = run(&Context { seed, ..Context::default() }.inner(family).inner(trial))?;
+            eprintln!("{}", serde_json::json!([name, trial, right, judgement]));
+            Ok((judgement.is_some_and(|judgement| judgement.verdict == Verdict::Recovered), right))
         };
         let outcomes = (0..count).into_par_iter().map(outcome).collect::<Result<Vec<_>>>()?;
         let tally = [(true, true), (true, false), (false, true), (false, false)]

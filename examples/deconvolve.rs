@@ -15,8 +15,8 @@ fn main() -> Result<()> {
     let solution = deconvolve(&frames, &Settings::default(), &context)?;
     println!("{:?}, {:?}: {}", solution.kind, solution.judgement.verdict, solution.judgement.reason);
     println!("{:.1} dB", Score::new(&solution.common, &recording.common, false)?.psnr);
-    solution.for_each_sparse(|kernels| {
-        println!("kernels of shape {:?}", kernels.shape);
+    solution.for_each_sparse(&frames, &context, |kernels| {
+        println!("kernels of shape {:?}", kernels.shape());
         Ok(())
     })
 }

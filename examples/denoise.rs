@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 
 use unsmear::denoise::{Settings, denoise};
-use unsmear::frames::Source;
+use unsmear::frames::{ArrayExt, Source};
 use unsmear::io::{Input, Output, photograph};
 use unsmear::{Context, Result, simulate};
 
@@ -22,7 +22,7 @@ fn main() -> Result<()> {
     let noisy = simulate::with_noise(clean.clone(), 0.1, &mut context.random(0));
     let mut restored = Vec::new();
     denoise(&noisy, &mut restored, &settings, &context)?;
-    let [before, after] = [&noisy.values, &restored].map(|values| simulate::psnr(values, &clean.values, 1.0));
+    let [before, after] = [&noisy.values()[..], &restored].map(|values| simulate::psnr(values, &clean.values(), 1.0));
     println!("{before:.1} dB became {after:.1} dB");
     Ok(())
 }

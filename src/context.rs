@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use burn::tensor::Device;
-use rand::SeedableRng;
+use rand::{RngExt, SeedableRng};
 
 use crate::compute::on_cpu;
+use crate::error::{Error, Result};
 
 /// The random number generator behind every draw. Its sequence is the same on all platforms.
 pub type Random = rand::rngs::Xoshiro256PlusPlus;
 
-/// Watches a job. Solvers never print; they report here.
+/// Watches a job, and may cancel it. Solvers never print; they report here.
 pub trait Progress: Send + Sync {
     /// A stage of `steps` steps begins.
     fn begin(&self, _stage: &str, _steps: usize) {}
@@ -18,10 +19,23 @@ pub trait Progress: Send + Sync {
     fn advance(&self, _steps: usize) {}
     /// Something that a person who is waiting would like to read now.
     fn note(&self, _line: &str) {}
+    /// Asked between iterations, from any thread. Once it is true, the job ends with [`Error::Cancelled`].
+    fn cancelled(&self) -> bool {
+        false
+    }
 }
 
 /// Ignores all progress.
 impl Progress for () {}
+
+/// Hears nothing, but passes a cancellation on.
+struct Muted(Arc<dyn Progress>);
+
+impl Progress for Muted {
+    fn cancelled(&self) -> bool {
+        self.0.cancelled()
+    }
+}
 
 /// Where a job runs, its seed, its memory and who watches it.
 #[derive(Clone)]
@@ -50,11 +64,21 @@ impl Context {
         Random::seed_from_u64(self.seed.wrapping_mul(golden_ratio).rotate_left(32) ^ stream as u64)
     }
 
-    /// The same context with another seed and no observer, for a job within a job.
+    /// The same context with another seed, for a job within a job. That can be cancelled, but reports nothing.
     #[must_use]
     pub fn inner(&self, index: usize) -> Self {
-        use rand::RngExt;
-        Self { seed: self.random(index).random(), progress: Arc::new(()), ..self.clone() }
+        Self { seed: self.random(index).random(), progress: Arc::new(Muted(self.progress.clone())), ..self.clone() }
+    }
+
+    /// Lets the observer cancel the job.
+    pub(crate) fn proceed(&self) -> Result<()> {
+        if self.progress.cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// Tells the observer that the stage is `steps` further on, and lets it cancel the job.
+    pub(crate) fn advance(&self, steps: usize) -> Result<()> {
+        self.progress.advance(steps);
+        self.proceed()
     }
 }
 

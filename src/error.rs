@@ -1,9 +1,13 @@
 //! The library's one error type.
 
-use std::fmt::Display;
+use std::fmt::{Debug, Display};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 /// Why a job could not run. A job that ran and doubts its own result is not an error.
+///
+/// A message names a setting in backticks, as `` `size` `` or `` `kind=pulses` ``, so that each front end
+/// can spell it in its own way.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A file could not be read or written, or holds something unusable.
@@ -17,12 +21,15 @@ pub enum Error {
     /// The data does not suit the job. Solvers know no file names; see [`Error::about`].
     #[error("{0}")]
     Data(String),
-    /// The settings contradict each other.
+    /// A setting is out of range, contradicts another, or would be ignored.
     #[error("{0}")]
     Usage(String),
     /// The chosen backend cannot run here.
     #[error("{0}")]
     Backend(String),
+    /// The observer asked for the job to stop.
+    #[error("the job was cancelled")]
+    Cancelled,
 }
 
 /// A result whose error is an [`Error`].
@@ -65,3 +72,26 @@ macro_rules! require {
     };
 }
 pub(crate) use require;
+
+/// Refuses a setting that was given outside this range.
+pub(crate) fn within<T: PartialOrd + Debug>(name: &str, value: Option<T>, range: RangeInclusive<T>) -> Result<()> {
+    match value.filter(|value| !range.contains(value)) {
+        Some(value) => Err(Error::Usage(format!(
+            "`{name}` is {value:?}; give a number from {:?} to {:?}",
+            range.start(),
+            range.end()
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Refuses the first of these settings, by name, that was given; `because` says why it would be ignored.
+///
+/// # Errors
+/// If any was given.
+pub fn refuse_unused(settings: &[(&str, bool)], because: &str) -> Result<()> {
+    match settings.iter().find(|(_, given)| *given) {
+        Some((name, _)) => Err(Error::Usage(format!("`{name}` would be ignored: {because}"))),
+        None => Ok(()),
+    }
+}

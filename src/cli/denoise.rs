@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use unsmear::denoise::denoise;
 use unsmear::frames::{Sink, Source};
-use unsmear::io::{Format, Input, files};
-use unsmear::{Context, Error, Result};
+use unsmear::io::{Format, Input, Outputs, files};
+use unsmear::{Context, Error, Result, refuse_unused};
 
 use super::digits;
-use super::outputs::Outputs;
 use super::prior::PriorFlags;
 use super::terminal::Summary;
 
@@ -36,10 +35,13 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     let paths = files(&flags.input)?;
     let mut outputs = Outputs::new(paths.iter().chain(flags.prior.inputs()));
     if paths.is_empty() {
-        return digits::run(settings, flags.output.as_deref().unwrap_or(Path::new("digits.png")), outputs, context);
+        flags.prior.refuse_single("the built-in example has no use for it")?;
+        refuse_unused(&[("axes", flags.prior.axes.is_some())], "the built-in example has its own")?;
+        return digits::run(&settings, flags.output.as_deref().unwrap_or(Path::new("digits.png")), outputs, context);
     }
-    if paths.len() > 1 && (flags.prior.truth.is_some() || flags.prior.latents.is_some()) {
-        return Err(Error::Usage("--truth and --latents go with a single input".into()));
+    settings.validate()?;
+    if paths.len() > 1 {
+        flags.prior.refuse_single("it goes with a single input")?;
     }
     // Every file is opened and every destination tried before any work is done.
     let open = |path: &PathBuf| Input::open(path)?.with_axes(flags.prior.axes.as_deref());
@@ -56,7 +58,7 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
         let mut own = flags.prior.restore(&mut outputs, destination, &input.layout(), job)?;
         summary.written = outputs.commit()?.to_vec();
         summary.lines.push(format!("{}: {}", input.path.display(), own.lines.join("; ")));
-        summary.doubt = summary.doubt.or(own.doubt.map(|doubt| format!("{}: {doubt}", input.path.display())));
+        summary.warning = summary.warning.or(own.warning.map(|warning| format!("{}: {warning}", input.path.display())));
         own.json["input"] = json!(input.path.to_string_lossy());
         each.push(own.json);
     }

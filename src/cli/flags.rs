@@ -1,44 +1,44 @@
-//! Checking the values of flags, so that nothing further in has to.
+//! Between the text of flags and the library's settings, which checks their values itself.
 
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use strum::{EnumMessage, VariantArray};
+use unsmear::frames::Axes;
 use unsmear::io::Format;
 
 type Parsed<T> = Result<T, String>;
+
+/// One of an enum's variants, with their documentation as help.
+pub fn choice<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantArray + EnumMessage + Into<&'static str> + Copy + Send + Sync,
+{
+    let possible =
+        T::VARIANTS.iter().map(|&variant| PossibleValue::new(variant.into()).help(variant.get_documentation()));
+    PossibleValuesParser::new(possible)
+        .map(|name| *T::VARIANTS.iter().find(|&&own| own.into() == name).expect("clap has checked it"))
+}
+
+/// One of the formats that results can be written in.
+pub fn format() -> impl TypedValueParser<Value = Format> {
+    let names = [PossibleValue::new("npy"), PossibleValue::new("tiff").alias("tif"), "png".into(), "csv".into()];
+    PossibleValuesParser::new(names).try_map(|name| Format::of(&Path::new("results").with_extension(name)))
+}
 
 /// A whole number from 1 to `MOST`.
 pub fn count<const MOST: usize>(text: &str) -> Parsed<usize> {
     text.parse().ok().filter(|count| (1..=MOST).contains(count)).ok_or(format!("give a whole number from 1 to {MOST}"))
 }
 
-fn number(text: &str, allowed: std::ops::RangeInclusive<f32>, wanted: &str) -> Parsed<f32> {
-    text.parse().ok().filter(|value| allowed.contains(value)).ok_or(format!("give a number {wanted}"))
-}
-
-pub fn non_negative(text: &str) -> Parsed<f32> {
-    number(text, 0.0..=1e15, "from 0 to 1e15")
-}
-
 pub fn positive(text: &str) -> Parsed<f32> {
-    number(text, 1e-9..=1e9, "from 1e-9 to 1e9")
+    text.parse().ok().filter(|value| (1e-9..=1e9).contains(value)).ok_or("give a number from 1e-9 to 1e9".into())
 }
 
-pub fn at_least_one(text: &str) -> Parsed<f32> {
-    number(text, 1.0..=1e9, "from 1 to 1e9")
-}
-
-pub fn share(text: &str) -> Parsed<f32> {
-    number(text, 1e-6..=1.0, "above 0 and at most 1")
-}
-
-/// Axis letters. tifffile's `S` is `C`, and `N` and `I` count frames like `T`.
-pub fn axes(text: &str) -> Parsed<String> {
-    let axes = text.to_uppercase().replace('S', "C").replace(['N', 'I'], "T");
-    let valid = axes.contains('X')
-        && axes.chars().all(|axis| axis == 'T' || ("ZYXC".contains(axis) && axes.matches(axis).count() == 1));
-    valid
-        .then_some(axes)
-        .ok_or("give one letter per axis, X among them: T frames, Z Y X space, C channels (such as TYX or YXC)".into())
+/// Axis letters, checked before any file is opened.
+pub fn axes(text: &str) -> unsmear::Result<String> {
+    text.parse::<Axes>().map(|axes| axes.to_string())
 }
 
 /// `FROM:TO`, counted from 0 and without `TO`; either may be left out. A lone `N` is `0:N`.
@@ -49,29 +49,42 @@ pub fn range(text: &str) -> Parsed<Range<usize>> {
     range.filter(|range| !range.is_empty()).ok_or("give FROM:TO, counted from 0, such as 100:600".into())
 }
 
-/// The formats that results can be written in.
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Written {
-    Npy,
-    #[value(alias = "tif")]
-    Tiff,
-    Png,
-    Csv,
+/// Where `deconvolve` writes.
+pub enum Destination<'a> {
+    /// The main result alone.
+    File(&'a PathBuf),
+    Folder(&'a PathBuf),
 }
 
-impl Written {
-    /// The format that suits someone who brought this one.
-    pub fn like(input: Format) -> Self {
-        match input {
-            Format::Npy | Format::Npz => Self::Npy,
-            Format::Tiff => Self::Tiff,
-            Format::Png | Format::Jpeg => Self::Png,
-            Format::Csv | Format::Tsv | Format::Wav => Self::Csv,
+impl<'a> Destination<'a> {
+    /// A file if the path ends in an extension that is written, and is no folder already.
+    pub fn of(path: &'a PathBuf) -> Self {
+        let named_like_a_folder =
+            path.as_os_str().as_encoded_bytes().last().is_some_and(|&last| std::path::is_separator(last.into()));
+        match Format::of(path) {
+            Ok(format) if format != Format::Npz && !path.is_dir() && !named_like_a_folder => Self::File(path),
+            _ => Self::Folder(path),
         }
     }
+}
 
-    /// A file's name in this format.
-    pub fn name(self, stem: &str) -> String {
-        format!("{stem}.{}", [Format::Npy, Format::Tiff, Format::Png, Format::Csv][self as usize].extension())
+/// A message of the library's, with each setting that it names spelt as its flag: `` `sign_flip=never` `` as
+/// `--sign-flip never`.
+pub fn as_flags(message: &str) -> String {
+    let is_setting =
+        |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_=".contains(c));
+    let (mut spelt, mut rest) = (String::new(), message);
+    while let Some((before, after)) = rest.split_once('`') {
+        match after.split_once('`').filter(|(inside, _)| is_setting(inside)) {
+            Some((setting, tail)) => {
+                spelt += &format!("{before}--{}", setting.replace('_', "-").replace('=', " "));
+                rest = tail;
+            }
+            None => {
+                spelt += &format!("{before}`");
+                rest = after;
+            }
+        }
     }
+    spelt + rest
 }

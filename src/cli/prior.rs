@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use unsmear::denoise::{Descent, Method, Report, Settings, SignFlip, Start};
+use unsmear::frames::ArrayExt;
 use unsmear::frames::{Layout, Sink, Source, describe, read_all, stats};
-use unsmear::io::Input;
-use unsmear::prior::{BUILT_IN, Prior};
-use unsmear::{Context, Error, Result};
+use unsmear::io::{Input, Outputs};
+use unsmear::prior::{BUILT_IN, Checkpoint};
+use unsmear::{Context, Error, Outcome, Result, refuse_unused};
 
-use super::flags;
-use super::outputs::Outputs;
-use super::terminal::Summary;
+use super::flags::{self, as_flags, choice};
+use super::terminal::{Summary, significant};
 
 /// The flags that `denoise` and `recover` share.
 #[derive(clap::Args)]
@@ -20,37 +20,37 @@ pub struct PriorFlags {
     #[arg(long, value_name = "PRIOR")]
     prior: Option<PathBuf>,
     /// The noise's standard deviation, in the input's units [default: estimated]
-    #[arg(long, value_parser = flags::non_negative, allow_negative_numbers = true)]
-    pub sigma: Option<f32>,
+    #[arg(long, allow_negative_numbers = true)]
+    sigma: Option<f32>,
     /// How the prior is applied
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = choice::<Method>(), default_value_t)]
     method: Method,
     /// The input's axes, such as TYX or YXC
     #[arg(long, value_parser = flags::axes)]
     pub axes: Option<String>,
     /// Score the result against this known answer
     #[arg(long, value_name = "FILE", hide_short_help = true)]
-    pub truth: Option<PathBuf>,
+    truth: Option<PathBuf>,
     /// Also write each sample's latent to this file
     #[arg(long, value_name = "FILE", hide_short_help = true)]
-    pub latents: Option<PathBuf>,
+    latents: Option<PathBuf>,
     /// Where the descent begins
-    #[arg(long, value_enum, default_value_t, hide_short_help = true)]
+    #[arg(long, value_parser = choice::<Start>(), default_value_t, hide_short_help = true)]
     start: Start,
     /// When a latent x is replaced by −x, if that fits better
-    #[arg(long, value_enum, default_value_t, hide_short_help = true)]
+    #[arg(long, value_parser = choice::<SignFlip>(), default_value_t, hide_short_help = true)]
     sign_flip: SignFlip,
     /// The total number of starts [default: 1 from the encoder, otherwise 4]
-    #[arg(long, value_name = "N", value_parser = flags::count::<1000>, hide_short_help = true)]
+    #[arg(long, value_name = "N", hide_short_help = true)]
     restarts: Option<usize>,
     /// The most steps from each start [default: 300]
-    #[arg(long, value_name = "N", value_parser = flags::count::<10_000_000>, hide_short_help = true)]
+    #[arg(long, value_name = "N", hide_short_help = true)]
     iterations: Option<usize>,
     /// Take exactly --iterations plain gradient steps of --step
     #[arg(long, hide_short_help = true)]
     fixed_step: bool,
     /// The size of a fixed step [default: one over the largest curvature]
-    #[arg(long, value_parser = flags::positive, requires = "fixed_step", hide_short_help = true)]
+    #[arg(long, hide_short_help = true)]
     step: Option<f32>,
 }
 
@@ -60,6 +60,11 @@ impl PriorFlags {
         let descent = Descent { start, sign_flip, restarts, iterations, fixed_step, step };
         let prior = self.prior.as_deref().map(|name| load_prior(name, context)).transpose()?;
         Ok(Settings { prior, sigma, method, descent, keep_latents: self.latents.is_some() })
+    }
+
+    /// Refuses the flags that need a single input.
+    pub fn refuse_single(&self, because: &str) -> Result<()> {
+        refuse_unused(&[("truth", self.truth.is_some()), ("latents", self.latents.is_some())], because)
     }
 
     /// The files that these flags have read.
@@ -73,7 +78,7 @@ impl PriorFlags {
         outputs: &mut Outputs,
         path: &Path,
         layout: &Layout,
-        job: impl FnOnce(&mut dyn Sink) -> Result<Report>,
+        job: impl FnOnce(&mut dyn Sink) -> Result<Outcome<Report>>,
     ) -> Result<Summary> {
         let mut output = outputs.begin(path, layout)?;
         self.latents.iter().try_for_each(|path| outputs.reserve(path))?;
@@ -85,9 +90,11 @@ impl PriorFlags {
                     format!("it is {}, but the result is {}", describe(&truth.layout().shape), describe(&layout.shape)),
                 ));
             }
-            let (values, report) = (read_all(&truth)?.values, job(&mut result)?);
+            let (values, report) = (read_all(&truth)?.into_values(), job(&mut result)?);
             output.write(&result)?;
             let (low, high) = stats::extremes(&values);
+            let both = result.into_iter().zip(values).filter(|(found, right)| !(found + right).is_nan());
+            let (result, values): (Vec<f32>, Vec<f32>) = both.unzip();
             (
                 report,
                 Some(unsmear::simulate::psnr(&result, &values, truth.layout().depth.white().unwrap_or(high - low))),
@@ -97,7 +104,7 @@ impl PriorFlags {
         };
         outputs.add(output.finish()?)?;
         if let (Some(path), Some(latents)) = (&self.latents, &report.latents) {
-            outputs.array(path, &latents.layout(), &latents.values)?;
+            outputs.array(path, &latents.layout(), &latents.values())?;
         }
         let noise = report.sigma.map(|sigma| {
             format!(", noise level {}{}", significant(sigma), if self.sigma.is_some() { "" } else { " (estimated)" })
@@ -105,24 +112,20 @@ impl PriorFlags {
         let mut lines =
             vec![format!("read as {}", report.read_as), format!("prior {}{}", report.prior, noise.unwrap_or_default())];
         lines.extend(psnr.map(|psnr| format!("{psnr:.2} dB against the truth")));
-        let mut json = json!(report);
-        json["psnr"] = json!(psnr);
-        Ok(Summary { lines, json, doubt: report.doubt, ..Summary::default() })
+        let (mut json, warning) = (json!(report.result), report.judgement.warning().map(as_flags));
+        (json["psnr"], json["doubt"]) = (json!(psnr), json!(warning));
+        Ok(Summary { lines, json, warning, ..Summary::default() })
     }
 }
 
 /// A built-in prior of this name, or else a checkpoint.
-fn load_prior(name: &Path, context: &Context) -> Result<Prior> {
+fn load_prior(name: &Path, context: &Context) -> Result<Checkpoint> {
     let text = name.to_string_lossy();
     if BUILT_IN.iter().any(|(own, _)| *own == text) {
-        return Prior::built_in(&text, &context.device);
+        return Checkpoint::built_in(&text, &context.device);
     }
     let names = BUILT_IN.map(|(name, _)| name).join(", ");
     let bytes = std::fs::read(name)
         .map_err(|cause| Error::file(name, format!("{cause}; give a checkpoint or one of {names}")))?;
-    Prior::from_bytes(&text, &bytes, &context.device).map_err(|error| error.about(name))
-}
-
-fn significant(value: f32) -> String {
-    format!("{:?}", format!("{value:.2e}").parse().unwrap_or(value))
+    Checkpoint::from_bytes(&text, &bytes, &context.device).map_err(|error| error.about(name))
 }

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use unsmear::denoise::{Measurement, recover, recovered_layout};
-use unsmear::frames::{Sink, read_all};
-use unsmear::io::{Format, Input};
+use unsmear::frames::Sink;
+use unsmear::io::{Input, Outputs};
 use unsmear::{Context, Error, Result};
 
-use super::outputs::Outputs;
 use super::prior::PriorFlags;
 use super::terminal::Summary;
 
@@ -39,12 +38,8 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     let operand =
         flags.matrix.iter().chain(&flags.mask).next().ok_or_else(|| Error::Usage("give --matrix or --mask".into()))?;
     let file = Input::open(operand)?;
-    let measurement = match file.format {
-        _ if flags.mask.is_some() => Measurement::Mask(&file),
-        // A table is read column by column, but a matrix is written row by row.
-        Format::Csv | Format::Tsv => Measurement::Matrix(read_all(&file)?.moved(1, 0)),
-        _ => Measurement::Matrix(read_all(&file)?),
-    };
+    let measurement =
+        if flags.mask.is_some() { Measurement::Mask(&file) } else { Measurement::Matrix(file.matrix()?.into()) };
     let layout =
         recovered_layout(&input, &measurement, &settings, context).map_err(|error| error.about(&flags.input))?;
     let mut outputs = Outputs::new([&flags.input, operand].into_iter().chain(flags.prior.inputs()));

@@ -6,7 +6,11 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::{Value, json};
-use unsmear::{Progress, Result};
+use unsmear::io::{Outputs, Staged};
+use unsmear::report::Record;
+use unsmear::{Error, Judgement, Progress, Result};
+
+use super::flags::{Destination, as_flags};
 
 /// What a subcommand has to say when it is done.
 #[derive(Default)]
@@ -15,7 +19,7 @@ pub struct Summary {
     /// The same for programs; an object.
     pub json: Value,
     /// Why the result should not be trusted.
-    pub doubt: Option<String>,
+    pub warning: Option<String>,
     pub written: Vec<PathBuf>,
     /// Text that is the result itself, and is printed alone.
     pub verbatim: Option<String>,
@@ -25,6 +29,32 @@ impl Summary {
     pub fn verbatim(text: String) -> Self {
         Self { verbatim: Some(text), ..Self::default() }
     }
+
+    /// Adds the `record` to a folder as report.json, and gives all outputs their names.
+    pub fn of_deconvolution(
+        lines: Vec<String>,
+        record: &Record,
+        judgement: &Judgement,
+        destination: &Destination,
+        mut outputs: Outputs,
+    ) -> Result<Self> {
+        let json = json!(record);
+        if let Destination::Folder(folder) = destination {
+            outputs.add(Staged::with_bytes(&folder.join("report.json"), format!("{json:#}\n").as_bytes())?)?;
+        }
+        Ok(Self {
+            lines,
+            json,
+            warning: judgement.warning().map(as_flags),
+            written: outputs.commit()?.to_vec(),
+            verbatim: None,
+        })
+    }
+}
+
+/// A number in three significant digits.
+pub fn significant(value: f32) -> String {
+    format!("{:?}", format!("{value:.2e}").parse().unwrap_or(value))
 }
 
 /// A write that fails here, as to a closed pipe, is ignored: the results are in files.
@@ -46,9 +76,14 @@ impl Terminal {
     pub fn conclude(&self, outcome: Result<Summary>, time: Duration) -> Result<bool> {
         self.bar.finish_and_clear();
         let mut summary = outcome.inspect_err(|error| {
-            drop(writeln!(stderr(), "error: {}", printable(&error.to_string())));
+            // A file's name is the user's own text.
+            let message = match error {
+                Error::File { path, cause } => Error::file(path, as_flags(cause)).to_string(),
+                other => as_flags(&other.to_string()),
+            };
+            drop(writeln!(stderr(), "error: {}", printable(&message)));
             if self.json {
-                drop(writeln!(stdout(), "{}", json!({ "error": error.to_string() })));
+                drop(writeln!(stdout(), "{}", json!({ "error": message })));
             }
         })?;
         let written: Vec<String> = summary.written.iter().map(|path| path.display().to_string()).collect();
@@ -57,7 +92,7 @@ impl Terminal {
         } else if self.json {
             for (key, value) in [
                 ("written", json!(written)),
-                ("trusted", json!(summary.doubt.is_none())),
+                ("trusted", json!(summary.warning.is_none())),
                 ("seconds", json!(time.as_secs_f64())),
             ] {
                 summary.json[key] = value;
@@ -72,10 +107,10 @@ impl Terminal {
             summary.lines.push(format!("wrote {files} in {:.2} s", time.as_secs_f32()));
             summary.lines.iter().for_each(|line| drop(writeln!(stdout(), "{}", printable(line))));
         }
-        if let Some(doubt) = &summary.doubt {
-            drop(writeln!(stderr(), "do not trust this result: {}", printable(doubt)));
+        if let Some(warning) = &summary.warning {
+            drop(writeln!(stderr(), "do not trust this result: {}", printable(warning)));
         }
-        Ok(summary.doubt.is_none())
+        Ok(summary.warning.is_none())
     }
 }
 

@@ -3,15 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use unsmear::frames::{Source, describe, read_all};
-use unsmear::io::{Input, Staged, files, mnist, open_frames};
-use unsmear::prior::Prior;
-use unsmear::train::{Data, Settings, train};
-use unsmear::{Context, Error, Result};
+use unsmear::frames::{Axes, AxisKind, Layout, Source, describe, read_all};
+use unsmear::io::{Input, Outputs, Staged, files, mnist, open_frames};
+use unsmear::prior::Checkpoint;
+use unsmear::report::{loss_curves, sheet_of_examples, test_error};
+use unsmear::train::{Curve, Data, Settings, train};
+use unsmear::{Context, Error, Result, refuse_unused};
 
-use super::flags;
-use super::outputs::Outputs;
-use super::review::{loss_curves, sheet_of_examples, test_error};
+use super::flags::as_flags;
 use super::terminal::Summary;
 
 /// Pictures of more values than this are too varied for a generator, and get a refiner.
@@ -44,20 +43,20 @@ pub struct Flags {
     /// The checkpoint to write; its loss curve and a sheet of examples go beside it
     #[arg(short, long, value_name = "PRIOR", default_value = "prior.safetensors")]
     output: PathBuf,
-    /// The length k of a latent
-    #[arg(long, value_name = "K", default_value_t = Settings::default().latent, value_parser = flags::count::<512>)]
-    latent: usize,
-    /// The width of the hidden layers
-    #[arg(long, value_name = "H", default_value_t = Settings::default().hidden, value_parser = flags::count::<8192>)]
-    hidden: usize,
+    /// The length k of a latent [default: 20]
+    #[arg(long, value_name = "K")]
+    latent: Option<usize>,
+    /// The width of the hidden layers [default: 400]
+    #[arg(long, value_name = "H")]
+    hidden: Option<usize>,
     /// Epochs to train for [default: from the data]
-    #[arg(long, value_name = "E", value_parser = flags::count::<100_000>)]
+    #[arg(long, value_name = "E")]
     epochs: Option<usize>,
     /// Which network to train
     #[arg(long, value_enum, default_value_t = Model::Auto)]
     model: Model,
     /// Examples in each step; with --model both, the refiner's [default: from the model]
-    #[arg(long, value_name = "N", value_parser = flags::count::<4096>, hide_short_help = true)]
+    #[arg(long, value_name = "N", hide_short_help = true)]
     batch: Option<usize>,
     /// Start a refiner of pictures from random weights, not from the photo prior's
     #[arg(long, hide_short_help = true)]
@@ -73,6 +72,10 @@ impl Flags {
 }
 
 pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
+    let (usual, epochs, batch) = (Settings::default(), flags.epochs, flags.batch);
+    let (latent, hidden) = (flags.latent.unwrap_or(usual.latent), flags.hidden.unwrap_or(usual.hidden));
+    let settings = Settings { latent, hidden, epochs, batch, refine: flags.model == Model::Both };
+    settings.validate()?;
     let digits = mnist::find(&flags.data);
     if digits.is_none() && flags.data == Path::new("data") && !flags.data.exists() {
         let advice = "there is no such folder here. Get MNIST's four files (train-images-idx3-ubyte.gz and so on) from \
@@ -88,6 +91,15 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     [&flags.output, &curve, &examples, &unfinished].into_iter().try_for_each(|path| outputs.reserve(path))?;
 
     let convolutional = flags.model == Model::Refiner || (flags.model == Model::Auto && needs_refiner(&inputs));
+    if convolutional {
+        let given = [("latent", flags.latent.is_some()), ("hidden", flags.hidden.is_some())];
+        refuse_unused(&given, "these pictures train a refiner; for a generator give `model=generator`")?;
+    } else {
+        refuse_unused(
+            &[("from_scratch", flags.from_scratch)],
+            "only a refiner of pictures starts from the photo prior",
+        )?;
+    }
     let sources: Vec<Box<dyn Source>> = match digits {
         Some(ref folder) => mnist::load(folder)?.into(),
         None if convolutional || inputs.len() == 1 => {
@@ -97,7 +109,7 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
         None => vec![Box::new(read_all(&open_frames(&paths)?)?)],
     };
     let start =
-        (convolutional && !flags.from_scratch).then(|| Prior::built_in("photo", &context.device)).transpose()?;
+        (convolutional && !flags.from_scratch).then(|| Checkpoint::built_in("photo", &context.device)).transpose()?;
     let data = if convolutional {
         Data::Pictures(
             sources.iter().take(if digits.is_some() { 1 } else { usize::MAX }).map(AsRef::as_ref).collect(),
@@ -108,17 +120,15 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     } else {
         Data::Samples(&*sources[0])
     };
-    let Flags { latent, hidden, epochs, batch, .. } = *flags;
-    let settings = Settings { latent, hidden, epochs, batch, refine: flags.model == Model::Both };
 
     let earlier = std::fs::read(&unfinished).ok();
     let mut keep = |bytes: &[u8]| Staged::with_bytes(&unfinished, bytes)?.commit();
     let trained =
         train(&data, &settings, earlier.as_deref(), &mut keep, context).map_err(|error| error.about(&flags.data))?;
     outputs.add(Staged::with_bytes(&flags.output, &trained.prior.to_bytes())?)?;
-    outputs.figure(&curve, &loss_curves(&trained))?;
+    outputs.picture(&curve, &loss_curves(&trained).draw())?;
     let shown = &*sources[sources.len() - 1];
-    outputs.figure(&examples, &sheet_of_examples(&trained.prior, shown, context)?)?;
+    outputs.picture(&examples, &sheet_of_examples(&trained.prior, shown, context)?.draw())?;
     let written = outputs.commit()?.to_vec();
     std::fs::remove_file(&unfinished).map_err(|cause| Error::file(&unfinished, cause))?;
 
@@ -129,18 +139,19 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
         None => format!("read {} files of pictures", sources.len()),
     }];
     lines.extend((trained.resumed > 0).then(|| format!("went on from an earlier run's {} epochs", trained.resumed)));
-    lines.extend(trained.curves.iter().map(|(name, curve)| {
-        format!("{name}: validation loss {:.5} after {} epochs", curve[curve.len() - 1].validation, curve.len())
+    lines.extend(trained.curves.iter().map(|Curve { network, epochs }| {
+        format!("{network}: validation loss {:.5} after {} epochs", epochs[epochs.len() - 1].validation, epochs.len())
     }));
     let test = matches!(data, Data::Digits(_)).then(|| test_error(&trained.prior, shown, context)).transpose()?;
     lines.extend(test.map(|error| format!("autoencoder: mean squared error {error:.5} on the test digits")));
     let curves: serde_json::Map<_, _> =
-        trained.curves.iter().map(|(name, curve)| ((*name).into(), json!(curve))).collect();
+        trained.curves.iter().map(|curve| (curve.network.into(), json!(curve.epochs))).collect();
     Ok(Summary {
         lines,
         json: json!({ "curves": curves, "test_mse": test, "resumed_epochs": trained.resumed }),
+        warning: trained.judgement.warning().map(as_flags),
         written,
-        ..Summary::default()
+        verbatim: None,
     })
 }
 
@@ -148,10 +159,10 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
 fn needs_refiner(inputs: &[Input]) -> bool {
     let layouts: Vec<_> = inputs.iter().map(Source::layout).collect();
     let pictures = layouts.iter().all(|layout| {
-        layout.axes.as_ref().is_some_and(|axes| axes.contains("YX")) || (inputs.len() > 1 && layout.shape.len() == 2)
+        layout.axes.as_ref().is_some_and(Axes::has_pictures) || (inputs.len() > 1 && layout.shape.len() == 2)
     });
-    let large = |layout: &unsmear::frames::Layout| {
-        layout.size() / if layout.picture_axes().starts_with('Y') { 1 } else { layout.shape[0] } > LARGEST_GENERATED
+    let large = |layout: &Layout| {
+        layout.size() / if layout.picture_axes()[0] == AxisKind::Y { 1 } else { layout.shape[0] } > LARGEST_GENERATED
     };
     pictures && layouts.iter().any(|layout| layout.shape != layouts[0].shape || large(layout))
 }

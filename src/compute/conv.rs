@@ -3,9 +3,9 @@
 use burn::tensor::Tensor;
 
 use super::custom::attach;
-use super::host::lend;
+use super::device::on_cpu;
+use super::host::{lend, tensor};
 use super::winograd::{CHANNEL_STEP, correlate};
-use super::{on_cpu, tensor};
 
 /// Correlates pictures, taken as zero beyond their edges, with 3×3 filters.
 ///
@@ -60,13 +60,15 @@ mod tests {
     use super::*;
     use crate::compute::testing::{assert_close, assert_gradient, devices, noise};
     use crate::compute::values;
+    use crate::frames::ArrayExt;
 
     #[test]
     fn it_matches_burn_s_convolution_and_finite_differences() {
         for device in devices() {
             for (shape, outputs) in [([2, 21, 23, 16], 48), ([1, 1, 2, 16], 16), ([2, 4, 3, 3], 4)] {
-                let pictures = tensor(noise(&shape, 1).values, shape, &device);
-                let weights = tensor(noise(&[9 * shape[3], outputs], 2).values, [9 * shape[3], outputs], &device);
+                let pictures = tensor(noise(&shape, 1).into_values(), shape, &device);
+                let weights =
+                    tensor(noise(&[9 * shape[3], outputs], 2).into_values(), [9 * shape[3], outputs], &device);
                 let filters = weights.clone().reshape([3, 3, shape[3], outputs]).permute([3, 2, 0, 1]);
                 let options = ConvOptions::new([1, 1], [1, 1], [1, 1], 1);
                 let expected =

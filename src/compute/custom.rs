@@ -9,29 +9,18 @@ use burn::backend::autodiff::ops::{Backward, Ops, OpsKind};
 use burn::backend::{Autodiff, DispatchKindConversion, DispatchTensor, Flex};
 use burn::tensor::Tensor;
 
-use super::Backend;
+use super::device::Backend;
 
-/// The values of `loss` at `point`, and the gradient of their sum.
+/// The values of `loss` at `point`, and the gradient of their sum. Each call has a graph of its own,
+/// so threads can differentiate at one point at once.
 pub fn value_and_gradient<const D: usize>(
     point: &Tensor<D>,
     loss: impl FnOnce(Tensor<D>) -> Tensor<1>,
 ) -> (Tensor<1>, Tensor<D>) {
-    let (value, mut gradients) = value_and_gradients(std::slice::from_ref(point), |points| loss(points[0].clone()));
-    (value, gradients.remove(0))
-}
-
-/// As [`value_and_gradient`], for a loss of several tensors. Each call has a graph of its own, so
-/// threads can differentiate at the same points at once.
-pub fn value_and_gradients<const D: usize>(
-    points: &[Tensor<D>],
-    loss: impl FnOnce(&[Tensor<D>]) -> Tensor<1>,
-) -> (Tensor<1>, Vec<Tensor<D>>) {
-    let tracked: Vec<_> =
-        points.iter().map(|point| point.clone().without_autodiff().autodiff().require_grad()).collect();
-    let value = loss(&tracked);
-    let mut gradients = value.backward();
-    let of = |point: &Tensor<D>| point.grad_remove(&mut gradients).expect("the loss depends on every point");
-    (value.without_autodiff(), tracked.iter().map(of).collect())
+    let tracked = point.clone().without_autodiff().autodiff().require_grad();
+    let value = loss(tracked.clone());
+    let gradient = tracked.grad_remove(&mut value.backward()).expect("the loss depends on the point");
+    (value.without_autodiff(), gradient)
 }
 
 /// Turns the gradient of an operation's output into that of its `i`-th input.

@@ -2,12 +2,14 @@
 
 use burn::backend::DispatchDevice;
 use burn::tensor::Device;
+use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::error::{Error, Result};
 
 /// One of burn's backends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, Display, EnumMessage, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Backend {
     /// As `cpu`, since no GPU has been measured to be faster
     Auto,
@@ -33,7 +35,7 @@ impl Backend {
             #[cfg(feature = "wgpu")]
             Self::Wgpu => gpu(),
             #[allow(unreachable_patterns, reason = "reachable when a backend is not built")]
-            other => Err(Error::Backend(format!("this build has no {other:?} backend; use --backend cpu"))),
+            other => Err(Error::Backend(format!("this build has no {other} backend; use `backend=cpu`"))),
         }
     }
 
@@ -57,7 +59,7 @@ fn gpu() -> Result<Device> {
         LazyLock::new(|| Device::wgpu_options().init().map_err(|cause: burn_wgpu::WgpuInitError| cause.to_string()));
     GPU.clone().map_err(|cause| {
         let cause = cause.lines().next().unwrap_or_default();
-        Error::Backend(format!("wgpu found no graphics adapter ({cause}); install a driver or use --backend cpu"))
+        Error::Backend(format!("wgpu found no graphics adapter ({cause}); install a driver or use `backend=cpu`"))
     })
 }
 

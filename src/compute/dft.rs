@@ -4,8 +4,8 @@ use std::f64::consts::TAU;
 
 use burn::tensor::{Device, Tensor};
 
+use super::host::tensor;
 use super::spectrum::multiply;
-use super::tensor;
 
 /// The longest axis done as one product; longer ones are split into two factors.
 const DIRECT: usize = 256;

@@ -7,13 +7,13 @@ use burn::tensor::{Device, Int, Tensor};
 use rustfft::num_complex::Complex32;
 
 use super::custom::attach;
+use super::device::on_cpu;
 use super::dft::Products;
 use super::fft::{Plan, Work};
-use super::host::lend;
+use super::host::{indices, lend, tensor, vector};
 use super::simd::vectorised;
-use super::spectrum::{conjugate, multiply};
-use super::{Spectra, Spectrum, indices, on_cpu, tensor, vector};
-use crate::frames::Array;
+use super::spectrum::{Spectra, Spectrum, conjugate, multiply};
+use crate::frames::{Array, ArrayExt};
 
 /// Transforms between real frames of one shape and their spectra. Frames are flat: `[count, size]`.
 #[derive(Clone)]
@@ -31,6 +31,12 @@ pub struct Fourier {
 pub fn fast_length(length: usize) -> usize {
     let lengths = [1, 3, 5, 9, 15, 27, 45].map(|odd| odd * length.div_ceil(odd).next_power_of_two().max(4));
     if length <= 1 { 1 } else { lengths.into_iter().min().unwrap_or(length) }
+}
+
+impl std::fmt::Debug for Fourier {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_tuple("Fourier").field(&self.shape).finish()
+    }
 }
 
 impl Fourier {
@@ -69,7 +75,7 @@ impl Fourier {
             }
             value(&radians)
         });
-        vector(natural.moved(0, self.shape.len() - 1).values, &self.device)
+        vector(natural.moved(0, self.shape.len() - 1).into_values(), &self.device)
     }
 
     /// The filter that moves a signal forward by `shift` samples along each axis, whole or not.
@@ -193,6 +199,11 @@ impl Fourier {
             .map(|both| Tensor::cat(both, 1).reshape([2 * pairs, size]).narrow(0, 0, spectra.count))
     }
 
+    /// Frames `[count, size]` through a filter.
+    pub fn filter(&self, frames: Tensor<2>, filter: &Spectrum) -> Tensor<2> {
+        self.frames(&self.spectra(frames), Some(filter))
+    }
+
     /// The spectrum of one signal `[size]`.
     pub fn spectrum(&self, signal: Tensor<1>) -> Spectrum {
         Spectrum::split(self.spectra(signal.unsqueeze()).pairs)
@@ -200,7 +211,7 @@ impl Fourier {
 
     /// The spectrum of a short kernel whose origin is its centre.
     pub fn kernel(&self, kernel: &Array) -> Spectrum {
-        self.spectrum(vector(kernel.at_origin(&self.shape).values, &self.device))
+        self.spectrum(vector(kernel.at_origin(&self.shape).into_values(), &self.device))
     }
 
     /// The signal `[size]` that has this spectrum.
@@ -210,7 +221,7 @@ impl Fourier {
 
     /// As [`signal`](Self::signal), in host memory and in its shape.
     pub fn array(&self, spectrum: &Spectrum) -> Array {
-        Array::new(&self.shape, super::values(self.signal(spectrum)))
+        Array::new(&self.shape, super::host::values(self.signal(spectrum)))
     }
 
     /// Each frame convolved with `kernel` `[size]`, as `[count, size]`; differentiable in the kernel.

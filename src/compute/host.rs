@@ -4,8 +4,8 @@ use burn::backend::Flex;
 use burn::backend::flex::FlexTensor;
 use burn::tensor::{Device, Int, Tensor, TensorData};
 
-use super::on_cpu;
-use crate::frames::Array;
+use super::device::on_cpu;
+use crate::frames::{Array, ArrayExt};
 
 pub fn tensor<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Device) -> Tensor<D> {
     #[cfg(test)]
@@ -20,8 +20,13 @@ pub fn vector(values: Vec<f32>, device: &Device) -> Tensor<1> {
 
 /// An array as `[first axis, all other axes]`.
 pub fn rows(array: Array, device: &Device) -> Tensor<2> {
-    let shape = [array.shape[0], array.shape[1..].iter().product()];
-    tensor(array.values, shape, device)
+    let shape = [array.shape()[0], array.shape()[1..].iter().product()];
+    tensor(array.into_values(), shape, device)
+}
+
+/// A tensor in host memory, in its own shape.
+pub fn array<const D: usize>(tensor: Tensor<D>) -> Array {
+    Array::new(&tensor.dims(), values(tensor))
 }
 
 pub fn indices(indices: impl IntoIterator<Item = usize>, device: &Device) -> Tensor<1, Int> {

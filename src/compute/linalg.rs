@@ -1,9 +1,9 @@
-//! Small dense linear algebra, in `f64` on the host.
+//! Small dense linear algebra. Eigenvalues are found in `f64` on the host.
 
 use burn::tensor::Tensor;
 use nalgebra::DMatrix;
 
-use super::{tensor, values};
+use super::host::{tensor, values};
 
 /// A symmetric matrix's eigenvalues, largest first, and its eigenvectors as columns.
 pub fn eigen(matrix: Tensor<2>) -> (Vec<f32>, Tensor<2>) {
@@ -22,4 +22,9 @@ pub fn matrix_power(matrix: Tensor<2>, power: f32, floor: f32) -> Tensor<2> {
     let least = (floor * eigenvalues[0]).max(1e-30);
     let gains = eigenvalues.iter().map(|value| value.max(least).powf(power)).collect();
     (vectors.clone() * tensor(gains, [1, eigenvalues.len()], &vectors.device())).matmul(vectors.transpose())
+}
+
+/// The inner product `[count, 1]` of each row of `a` with the same row of `b`.
+pub fn row_dots(a: &Tensor<2>, b: &Tensor<2>) -> Tensor<2> {
+    (a.clone() * b.clone()).sum_dim(1)
 }

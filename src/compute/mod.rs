@@ -5,6 +5,7 @@
 
 mod adam;
 mod chunks;
+mod combine;
 mod conv;
 mod custom;
 mod device;
@@ -13,6 +14,7 @@ mod fft;
 mod fourier;
 mod host;
 pub(crate) mod linalg;
+pub(crate) mod modules;
 mod origin;
 mod penalty;
 mod quantile;
@@ -20,20 +22,25 @@ mod rectified;
 mod simd;
 mod sparse;
 mod spectrum;
+mod stencil;
 mod winograd;
 
 pub(crate) use adam::Adam;
-pub(crate) use chunks::{frame_parts, lanes, map_parts, ranges, stream};
+pub(crate) use chunks::{aligned_ranges, frames_at_once, lanes, map_parts, ranges, stream};
+pub(crate) use combine::{combine, extrapolate};
 pub(crate) use conv::conv3x3;
-pub(crate) use custom::{value_and_gradient, value_and_gradients};
+pub(crate) use custom::value_and_gradient;
 pub use device::Backend;
 pub(crate) use device::on_cpu;
 pub(crate) use fourier::{Fourier, fast_length};
-pub(crate) use host::{indices, interleaved, rows, scalar, tensor, values, vector};
-pub use penalty::Penalty;
+pub(crate) use host::{array, indices, interleaved, rows, scalar, tensor, values, vector};
+pub(crate) use linalg::row_dots;
+pub(crate) use penalty::Penalty;
 pub(crate) use quantile::quantile;
 pub(crate) use rectified::rectified_product;
+pub(crate) use simd::vectorised;
 pub(crate) use spectrum::{Spectra, Spectrum};
+pub(crate) use stencil::stencil;
 pub(crate) use winograd::CHANNEL_STEP;
 
 #[cfg(test)]

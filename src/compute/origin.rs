@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 
-use super::Fourier;
+use super::fourier::Fourier;
 
 impl Fourier {
     /// Centred `kernels` `[count, taps]` of this odd `support` as frames `[count, size]`, with their
@@ -38,6 +38,7 @@ mod tests {
     use super::*;
     use crate::compute::testing::{devices, noise};
     use crate::compute::{rows, values};
+    use crate::frames::ArrayExt;
 
     #[test]
     fn kernels_go_where_they_would_on_the_host_and_come_back() {
@@ -45,9 +46,10 @@ mod tests {
             for (support, shape) in [(&[5][..], &[12][..]), (&[3, 1, 5], &[4, 3, 5])] {
                 let (fourier, kernels) = (Fourier::new(shape, &device), noise(&[&[2], support].concat(), 1));
                 let placed = fourier.at_origin(rows(kernels.clone(), &device), support);
-                let expected: Vec<f32> = kernels.parts().flat_map(|kernel| kernel.at_origin(shape).values).collect();
+                let expected: Vec<f32> =
+                    kernels.parts().flat_map(|kernel| kernel.at_origin(shape).into_values()).collect();
                 assert_eq!(values(placed.clone()), expected);
-                assert_eq!(values(fourier.around_origin(placed, support)), kernels.values);
+                assert_eq!(values(fourier.around_origin(placed, support)), kernels.into_values());
             }
         }
     }

@@ -6,9 +6,9 @@ use burn::tensor::Tensor;
 use rustfft::num_complex::Complex32;
 
 use super::custom::attach;
-use super::fourier::{add_cross, complex, pack};
-use super::host::lend;
-use super::{Fourier, Spectra, vector};
+use super::fourier::{Fourier, add_cross, complex, pack};
+use super::host::{lend, vector};
+use super::spectrum::Spectra;
 
 /// A function of one sample that is lower, at equal energy, for sparser signals.
 #[derive(Clone, Copy, Debug, PartialEq)]

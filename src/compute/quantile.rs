@@ -2,8 +2,8 @@
 
 use burn::tensor::{Int, Tensor};
 
-use super::host::lend;
-use super::{on_cpu, vector};
+use super::device::on_cpu;
+use super::host::{lend, vector};
 use crate::frames::stats;
 
 /// Each pass narrows the search by this factor; all passes together, far past the precision of `f32`.
@@ -39,12 +39,13 @@ mod tests {
     use super::*;
     use crate::compute::scalar;
     use crate::compute::testing::{devices, noise};
+    use crate::frames::ArrayExt;
 
     #[test]
     fn counting_finds_what_sorting_does() {
-        let spiky = noise(&[1000], 1).map(|value| if value.abs() > 1.5 { value } else { value * 1e-6 }).values;
+        let spiky = noise(&[1000], 1).mapv(|value| if value.abs() > 1.5 { value } else { value * 1e-6 }).into_values();
         for device in devices() {
-            for values in [noise(&[1000], 2).values, spiky.clone(), vec![7.0; 1000]] {
+            for values in [noise(&[1000], 2).into_values(), spiky.clone(), vec![7.0; 1000]] {
                 for share in [0.0, 0.33, 0.5, 1.0] {
                     let expected = stats::quantile(values.iter().copied(), share);
                     assert_eq!(scalar(by_counting(vector(values.clone(), &device), share)), expected);

@@ -4,9 +4,9 @@ use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
 
 use super::custom::attach;
-use super::host::lend;
+use super::device::on_cpu;
+use super::host::{lend, tensor, vector};
 use super::sparse::{NARROWEST, Positives};
-use super::{on_cpu, tensor, vector};
 
 /// Skipping zeros pays up to about this share of active units. A digit decoder has a quarter to a third.
 const DENSEST: f32 = 0.45;
@@ -42,25 +42,23 @@ pub fn rectified_product(input: Tensor<2>, weights: Tensor<2>) -> Tensor<2> {
 mod tests {
     use super::*;
     use crate::compute::testing::{assert_close, assert_gradient, devices, noise};
-    use crate::compute::{rows, value_and_gradients, values};
+    use crate::compute::{rows, value_and_gradient, values};
 
     #[test]
     fn it_matches_its_definition_and_finite_differences() {
         let clear_of_the_kink = |value: f32| value + 0.1f32.copysign(value);
         for device in devices().into_iter().filter(on_cpu) {
             for (count, inputs, outputs) in [(1, 9, 128), (110, 213, 131), (7, 50, 300)] {
-                let input = rows(noise(&[count, inputs], 1).map(|value| value - 0.7).map(clear_of_the_kink), &device);
+                let input = rows(noise(&[count, inputs], 1).mapv(|value| value - 0.7).mapv(clear_of_the_kink), &device);
                 let weights = rows(noise(&[inputs, outputs], 2), &device);
                 assert!(Positives::new(&lend(&input), [count, inputs], [inputs, 1]).share() < DENSEST);
                 let [used, plain] = [rectified_product, |input, weights| relu(input).matmul(weights)].map(|product| {
-                    value_and_gradients(&[input.clone(), weights.clone()], |both| {
-                        product(both[0].clone(), both[1].clone()).square().flatten(0, 1)
-                    })
+                    let loss = |input, weights| Tensor::<2>::flatten(product(input, weights).square(), 0, 1);
+                    let (value, of_input) = value_and_gradient(&input, |input| loss(input, weights.clone()));
+                    let (_, of_weights) = value_and_gradient(&weights, |weights| loss(input.clone(), weights));
+                    [values(value), values(of_input), values(of_weights)]
                 });
-                assert_close(&values(used.0), &values(plain.0), 1e-5);
-                for (used, plain) in used.1.into_iter().zip(plain.1) {
-                    assert_close(&values(used), &values(plain), 1e-5);
-                }
+                used.iter().zip(&plain).for_each(|(used, plain)| assert_close(used, plain, 1e-5));
                 assert_gradient(&input, |input| rectified_product(input, weights.clone()).square().sum());
             }
         }

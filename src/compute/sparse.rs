@@ -136,10 +136,12 @@ impl pulp::WithSimd for Sample<'_> {
 mod tests {
     use super::*;
     use crate::compute::testing::{assert_close, noise};
+    use crate::frames::ArrayExt;
 
     #[test]
     fn the_widest_vectors_give_what_this_processor_s_do() {
-        let [units, dense, upstream] = [[9, 120], [120, 150], [9, 150]].map(|shape| noise(&shape, shape[0]).values);
+        let [units, dense, upstream] =
+            [[9, 120], [120, 150], [9, 150]].map(|shape| noise(&shape, shape[0]).into_values());
         let (positives, wide) = (Positives::new(&units, [9, 120], [120, 1]), pulp::Scalar512b);
         assert_close(&wide.vectorize(Times(&positives, &dense)), &positives.times(&dense), 1e-6);
         let sampled = wide.vectorize(Sample(&positives, &upstream, &dense));

@@ -4,11 +4,11 @@ use std::ops::{Add, Mul, Sub};
 
 use burn::tensor::{Int, Tensor};
 
-use super::host::lend;
-use super::{interleaved, on_cpu, vector};
+use super::device::on_cpu;
+use super::host::{interleaved, lend, vector};
 
 /// The spectrum of one real signal: a complex value per frequency, in its
-/// [`Fourier`](super::Fourier)'s order.
+/// [`Fourier`](super::fourier::Fourier)'s order.
 #[derive(Clone, Debug)]
 pub struct Spectrum {
     pub re: Tensor<1>,

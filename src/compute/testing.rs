@@ -3,11 +3,13 @@
 use std::cell::Cell;
 
 use burn::tensor::{Device, Tensor};
+use rand::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
 
-use super::{Backend, on_cpu, scalar, tensor, value_and_gradient, values};
-use crate::Context;
-use crate::frames::{Array, stats};
+use super::custom::value_and_gradient;
+use super::device::{Backend, on_cpu};
+use super::host::{scalar, tensor, values};
+use crate::frames::{Array, ArrayExt, stats};
 
 /// A device of every backend that runs here. With `UNSMEAR_REQUIRE_WGPU` set, wgpu has to.
 pub fn devices() -> Vec<Device> {
@@ -62,7 +64,7 @@ impl Trips {
 
 /// Standard Gaussian values.
 pub fn noise(shape: &[usize], stream: usize) -> Array {
-    let mut random = Context::default().random(stream);
+    let mut random = rand::rngs::Xoshiro256PlusPlus::seed_from_u64(stream as u64);
     Array::from_fn(shape, |_| StandardNormal.sample(&mut random))
 }
 
@@ -81,8 +83,8 @@ pub fn assert_gradient<const D: usize>(point: &Tensor<D>, loss: impl Fn(Tensor<D
     let step = 2e-3 * stats::rms(&values(point.clone()));
     let (slopes, differences): (Vec<f32>, Vec<f32>) = (100..106)
         .map(|stream| {
-            let direction = noise(&point.dims(), stream).values;
-            let offset = tensor(direction.clone(), point.dims(), &point.device()) * step;
+            let direction = noise(&point.dims(), stream).into_values();
+            let offset = tensor(direction.to_vec(), point.dims(), &point.device()) * step;
             let rise = scalar(loss(point.clone() + offset.clone()).sum()) - scalar(loss(point.clone() - offset).sum());
             (stats::dot(&gradient, &direction) as f32, rise / (2.0 * step))
         })

@@ -1,14 +1,29 @@
 //! Telling the kinds apart by the frames' own statistics.
 
+use std::f32::consts::{FRAC_PI_2, PI};
+
 use burn::tensor::Device;
 
-use super::Kind;
+use super::settings::Kind;
 use crate::compute::{Fourier, Spectrum, rows, values, vector};
 use crate::error::Result;
-use crate::frames::{Array, Stack, stats};
+use crate::frames::filter::{box_mean, filled};
+use crate::frames::{Array, ArrayExt, Stack, stats};
 
-/// The most samples that are looked at.
+/// The most samples that are looked at for a spectrum, and the fewest and most frames.
 const SAMPLES: usize = 1 << 20;
+const FRAMES: [usize; 2] = [12, 256];
+
+/// The frames that are looked at for shake, and the longest side of the part that is.
+const COMPARED: usize = 4;
+const WINDOW: usize = 768;
+
+/// Detail is what differs from the mean over this radius, which is a spot's or a small blur's.
+const DETAIL_RADIUS: usize = 6;
+
+/// The shortest side of a photograph: four windows of detail. And that of frames with pulses.
+const SMALLEST_PICTURE: usize = 48;
+pub const SMALLEST_FRAME: usize = 8;
 
 /// A photograph's fine detail is about as often dark as bright; a few spots are skewed beyond this.
 const SPOTTY: f32 = 0.8;
@@ -22,47 +37,63 @@ const LONG_BURST: usize = 32;
 /// The most samples on which pulses or the periodic model get a second try.
 const SECOND_TRY: usize = 1 << 25;
 
-/// The likeliest kind, why, and the kinds to try if it does not hold up.
-pub fn choose(stack: &Stack) -> Result<(Kind, &'static str, Vec<Kind>)> {
+/// A spectrum is rough if its halves agree by this cosine, plus so many standard errors. A wrong choice
+/// costs only time where there is a second try.
+const AGREEMENT: f32 = 0.25;
+const BY_CHANCE: f32 = 2.5;
+
+/// A bend in the logarithm of a spectrum counts up to this, so that a few notches do not decide.
+const LARGEST_BEND: f32 = 4.0;
+
+/// The likeliest kind.
+pub struct Choice {
+    pub kind: Kind,
+    pub because: &'static str,
+    /// The kinds to try if it does not hold up.
+    pub others: Vec<Kind>,
+}
+
+/// `periodic` says whether that model may be chosen.
+pub fn choose(stack: &Stack, periodic: bool) -> Result<Choice> {
     let extent = stack.extent();
     let mut others = Vec::new();
-    if extent.len() == 2 && extent.iter().all(|&length| length >= 48) {
+    if extent.len() == 2 && extent.iter().all(|&length| length >= SMALLEST_PICTURE) {
         let detail = |index: usize| -> Result<Array> {
-            let frame = stack.read_grey(index..index + 1)?.part(0).middle(768);
-            let around = frame.box_blurred(0, 6).box_blurred(1, 6);
-            Ok(frame.zip(&around, |value, around| value - around).unit())
+            let frame = filled(stack.read_grey(index..index + 1)?.part(0).middle(WINDOW), 2);
+            Ok((&frame - box_mean(&frame, 2, DETAIL_RADIUS)).unit())
         };
-        let details = (0..stack.count().min(4)).map(detail).collect::<Result<Vec<Array>>>()?;
-        let spotty = stats::skew(&Array::stack(&details).values).abs() > SPOTTY;
-        let is_plain = |detail: &Array| stats::skew(&detail.values).abs() < SPOTTY;
-        let (begins_plain, rest) = (!spotty && details.iter().all(is_plain), details.len()..stack.count());
+        let details = (0..stack.count().min(COMPARED)).map(detail).collect::<Result<Vec<Array>>>()?;
+        let is_plain = |detail: &Array| stats::skew(&detail.values()).abs() < SPOTTY;
+        let spotty = !is_plain(&Array::stack(&details));
+        let (begins_plain, mut rest) = (!spotty && details.iter().all(is_plain), details.len()..stack.count());
         let moved = shaken(details);
         if !spotty && (moved || stack.count() == 1) {
-            return Ok((Kind::Burst, "the frames show one scene, moved and blurred differently", others));
+            let because = "the frames show one scene, moved and blurred differently";
+            return Ok(Choice { kind: Kind::Burst, because, others });
         }
         // A night scene may look like a movie of spots, and noise may hide a slight shake. But spots in
         // any frame, with no shake, are a z-stack's, which would pass for a burst.
         let plain = |so_far: bool, index| Ok(so_far && is_plain(&detail(index)?));
-        if moved || (stack.count() <= LONG_BURST && rest.into_iter().try_fold(begins_plain, plain)?) {
+        if moved || (stack.count() <= LONG_BURST && rest.try_fold(begins_plain, plain)?) {
             others.push(Kind::Burst);
         }
     }
     // The other two overlap: a short filter can wrap around, and few frames hide a spectrum's detail.
-    let (kind, because, other) = if extent.iter().any(|&length| length < 8) || rough_spectrum(stack)? {
-        (
-            Kind::Periodic,
-            "the frames share fine detail in their spectra, which only a full-size filter that wraps around gives",
-            Kind::Pulses,
-        )
+    let (kind, because, other) = if !periodic {
+        (Kind::Pulses, "a size was given, and the frames show no shake", None)
+    } else if extent.iter().any(|&length| length < SMALLEST_FRAME) || rough_spectrum(stack)? {
+        let because =
+            "the frames share fine detail in their spectra, which only a full-size filter that wraps around gives";
+        (Kind::Periodic, because, Some(Kind::Pulses))
     } else {
         (
             Kind::Pulses,
             "the frames differ in content but share a smooth spectrum, as a short pulse gives",
-            Kind::Periodic,
+            Some(Kind::Periodic),
         )
     };
-    others.extend((stack.count() * stack.size() <= SECOND_TRY).then_some(other));
-    Ok((kind, because, others))
+    others.extend(other.filter(|_| stack.count() * stack.size() <= SECOND_TRY));
+    Ok(Choice { kind, because, others })
 }
 
 /// Whether any two neighbouring frames, given as their fine detail, differ by a short filter that is not symmetric.
@@ -70,23 +101,22 @@ pub fn choose(stack: &Stack) -> Result<(Kind, &'static str, Vec<Kind>)> {
 /// Their phase correlation is then concentrated in one place. A static background in a movie
 /// concentrates it too, but evenly about zero, so only the odd part counts.
 fn shaken(details: Vec<Array>) -> bool {
-    let (shape, fourier) = (&details[0].shape.clone(), Fourier::new(&details[0].shape, &Device::flex()));
+    let (shape, fourier) = (&details[0].shape().to_vec(), Fourier::new(details[0].shape(), &Device::flex()));
     let window = Array::from_fn(shape, |at| {
-        (0..2).map(|axis| (std::f32::consts::PI * (at[axis] as f32 + 0.5) / shape[axis] as f32).sin()).product()
+        (0..2).map(|axis| (PI * (at[axis] as f32 + 0.5) / shape[axis] as f32).sin()).product()
     });
-    let spectrum = |detail: Array| {
-        fourier.spectrum(vector(detail.zip(&window, |value, weight| value * weight).values, fourier.device()))
-    };
+    let spectrum = |detail: Array| fourier.spectrum(vector((detail * &window).into_values(), fourier.device()));
     let spectra: Vec<Spectrum> = details.into_iter().map(spectrum).collect();
     // The upper half of the frequencies is mostly noise in a blurred frame.
-    let band = fourier.per_frequency(|radians| f32::from(radians[0].hypot(radians[1]) < 1.6));
+    let band = fourier.per_frequency(|radians| f32::from(radians[0].hypot(radians[1]) < FRAC_PI_2));
+    // The place is an eighth of the frame across, as far as that is one or two windows of detail.
+    let radius = (shape[0].min(shape[1]) / 16).clamp(DETAIL_RADIUS, 2 * DETAIL_RADIUS);
     let concentration = |pair: &[Spectrum]| {
         let cross = &pair[0].conj() * &pair[1];
-        let odd = cross.im.clone() / cross.power().sqrt().clamp_min(1e-30) * band.clone();
-        let energy = fourier.array(&Spectrum { re: odd.zeros_like(), im: odd }).map(|value| value * value);
-        let radius = (shape[0].min(shape[1]) / 16).clamp(6, 12);
-        let local = energy.around_origin(shape).box_blurred(0, radius).box_blurred(1, radius);
-        stats::extremes(&local.values).1 / stats::mean(&energy.values).max(1e-30)
+        let odd = cross.im.clone() / cross.power().sqrt().clamp_min(f32::MIN_POSITIVE) * band.clone();
+        let energy = fourier.array(&Spectrum { re: odd.zeros_like(), im: odd }).pow2();
+        let local = box_mean(&energy.around_origin(shape), 2, radius);
+        stats::extremes(&local.values()).1 / stats::mean(&energy.values()).max(f32::MIN_POSITIVE)
     };
     spectra.windows(2).any(|pair| concentration(pair) > CONCENTRATION)
 }
@@ -94,22 +124,22 @@ fn shaken(details: Vec<Array>) -> bool {
 /// Whether the two halves of the frames agree on how their power differs from one frequency to the
 /// next. A short pulse has a smooth spectrum, so there that is chance.
 fn rough_spectrum(stack: &Stack) -> Result<bool> {
-    if stack.count() < 4 || stack.size() > 4 * SAMPLES {
+    if stack.count() < COMPARED || stack.size() > COMPARED * SAMPLES {
         return Ok(false);
     }
-    let frames = stack.survey((SAMPLES / stack.size()).clamp(12, 256), usize::MAX)?;
-    let (fourier, parts) = (Fourier::new(&stack.extent(), &Device::flex()), frames.parts().collect::<Vec<_>>());
-    let roughness = |half: &[Array]| {
+    let frames =
+        filled(stack.survey((SAMPLES / stack.size()).clamp(FRAMES[0], FRAMES[1]), usize::MAX)?, stack.extent().len());
+    let (fourier, count) = (Fourier::new(&stack.extent(), &Device::flex()), frames.shape()[0]);
+    let roughness = |half: std::ops::Range<usize>| {
         // What the frames have in common, such as a static background, says nothing of the filter.
-        let mean = Array::stack(half).mean_part();
-        let changes: Vec<Array> =
-            half.iter().map(|frame| frame.clone().zip(&mean, |value, mean| value - mean).unit()).collect();
+        let half = frames.parts_in(&half);
+        let mean = half.mean_part();
+        let changes: Vec<Array> = half.parts().map(|frame| (frame - &mean).unit()).collect();
         let spectra = fourier.spectra(rows(Array::stack(&changes), fourier.device()));
-        let power: Vec<f32> =
-            values(fourier.cross(&spectra, &spectra).re).iter().map(|power| power.max(1e-20).ln()).collect();
-        power[1..].windows(3).map(|three| (2.0 * three[1] - three[0] - three[2]).clamp(-4.0, 4.0)).collect::<Vec<f32>>()
+        let power = values(fourier.cross(&spectra, &spectra).re.clamp_min(f32::MIN_POSITIVE).log());
+        let bend = |three: &[f32]| (2.0 * three[1] - three[0] - three[2]).clamp(-LARGEST_BEND, LARGEST_BEND);
+        power[1..].windows(3).map(bend).collect::<Vec<f32>>()
     };
-    let (first, second) = parts.split_at(parts.len() / 2);
-    let agreement = stats::cosine(&roughness(first), &roughness(second));
-    Ok(agreement > 0.25 + 2.5 / (stack.size() as f32).sqrt())
+    let agreement = stats::cosine(&roughness(0..count / 2), &roughness(count / 2..count));
+    Ok(agreement > AGREEMENT + BY_CHANCE / (stack.size() as f32).sqrt())
 }

@@ -1,22 +1,38 @@
-//! Heckel et al.'s Algorithm 1: the latent x whose sample G(x) best explains what was measured.
+//! Running Heckel et al.'s Algorithm 1: where it starts, how it steps, and how often it tries.
 
-use burn::tensor::{IndexingUpdateOp, Int, Tensor};
+use burn::tensor::{Int, Tensor};
+use serde::Serialize;
+use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
-use super::{Operator, curvature};
-use crate::Context;
-use crate::compute::{indices, rows, value_and_gradient, values};
-use crate::frames::Array;
-use crate::optim::lbfgs::{self, Limits, Rows};
-use crate::prior::Generator;
+use super::curvature;
+use crate::compute::rows;
+use crate::context::Context;
+use crate::error::{Result, refuse_unused, within};
+use crate::frames::{Array, ArrayExt};
+use crate::operator::{Damping, Masked, Operator};
+use crate::papers::heckel::Problem;
+use crate::prior::{Generator, Prior};
 use crate::simulate::gaussian;
+use crate::solve::lbfgs::{self, Limits, Rows};
 
 /// A sample is finished when a step promises less than this share of its loss. On digits that ends
 /// within 0.2% of the minimum.
 const TOLERANCE: f32 = 3e-4;
 
+/// The default limit on steps. L-BFGS takes tens on digits, and plain steps a few hundred.
+const ITERATIONS: usize = 300;
+
+/// The default number of starts where the encoder cannot be relied on.
+const RESTARTS: usize = 4;
+
+/// Where G ends in a ReLU, a start that is brighter than the sample is dimmed until G is zero, and has no
+/// gradient to come back by. So a random one begins at this share of the sample's size.
+const DIM_START: f32 = 0.05;
+
 /// Where the descent begins.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Display, EnumMessage, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Start {
     /// The encoder's guess if there is an encoder, and at random after that
     #[default]
@@ -26,10 +42,11 @@ pub enum Start {
 }
 
 /// When x is replaced by −x, if that has the lower loss.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Display, EnumMessage, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum SignFlip {
-    /// As `converged`
+    /// The same as converged
     #[default]
     Auto,
     /// Before every step, as in Algorithm 1
@@ -41,7 +58,7 @@ pub enum SignFlip {
 }
 
 /// How to descend. The default is the quick way to the same minimum as the paper's.
-#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Descent {
     /// Where to begin.
     pub start: Start,
@@ -58,98 +75,121 @@ pub struct Descent {
     pub step: Option<f32>,
 }
 
-/// f(x) = ½‖A G(x) − y‖², for a batch of samples.
-#[derive(Clone)]
-pub struct Problem<'a> {
-    /// G.
-    pub generator: &'a Generator,
-    /// A.
-    pub operator: Operator,
-    /// y, `[count, m]`, in the generator's units.
-    pub measured: Tensor<2>,
-    /// One over f's mean curvature, which does not depend on y.
-    pub(super) typical_step: f32,
+impl Descent {
+    pub(super) fn validate(&self) -> Result<()> {
+        within("restarts", self.restarts, 1..=1000)?;
+        within("iterations", self.iterations, 1..=10_000_000)?;
+        within("step", self.step, 1e-9..=1e9)?;
+        refuse_unused(&[("step", self.step.is_some() && !self.fixed_step)], "it goes with `fixed_step`")
+    }
+
+    /// Each setting's name, and whether it was given.
+    pub(super) fn given(&self) -> [(&'static str, bool); 5] {
+        [
+            ("start", self.start != Start::Auto),
+            ("sign_flip", self.sign_flip != SignFlip::Auto),
+            ("restarts", self.restarts.is_some()),
+            ("iterations", self.iterations.is_some()),
+            ("fixed_step", self.fixed_step),
+        ]
+    }
 }
 
-impl<'a> Problem<'a> {
-    /// The problem of these measurements.
-    pub fn new(generator: &'a Generator, operator: Operator, measured: Tensor<2>) -> Self {
-        Self { generator, typical_step: curvature::typical_step(generator, &operator), operator, measured }
-    }
+/// A descent, with the step sizes of one generator behind one operator.
+#[derive(Clone, Copy)]
+pub struct Search {
+    descent: Descent,
+    /// One over the loss's mean curvature.
+    pub typical_step: f32,
+    fixed_step: Option<f32>,
+    /// The variance of a measurement of white noise with variance 1.
+    pub gain: f32,
+}
 
-    /// ½‖A s − y‖² `[count]` of samples s `[count, n]`.
-    pub fn misfit(&self, samples: Tensor<2>) -> Tensor<1> {
-        (self.operator.apply(samples) - self.measured.clone()).square().sum_dim(1).flatten::<1>(0, 1) * 0.5
-    }
-
-    /// f `[count]` of latents `[count, k]`.
-    pub fn loss(&self, latents: Tensor<2>) -> Tensor<1> {
-        self.misfit(self.generator.generate(latents))
-    }
-
-    /// One pass of Algorithm 1's loop, steps 3 to 9.
-    pub fn iterate(&self, latents: Tensor<2>, step: f32, flip: bool) -> Tensor<2> {
-        let latents = if flip { self.better(latents.clone(), -latents) } else { latents };
-        let (_, gradient) = value_and_gradient(&latents, |latents| self.loss(latents));
-        latents - gradient * step
+impl Search {
+    /// A mask only lowers the curvature, so `operator` is without any.
+    pub fn new(descent: Descent, generator: &Generator, operator: &dyn Operator, gain: f32) -> Self {
+        let safe = || curvature::safe_step(generator, operator);
+        let fixed_step = descent.fixed_step.then(|| descent.step.unwrap_or_else(safe));
+        Self { descent, typical_step: curvature::typical_step(generator, operator), fixed_step, gain }
     }
 
     /// The best latents `[count, k]` found from all starts. `first` numbers the first sample, so that
     /// a sample's random starts do not depend on its batch.
-    pub fn solve(&self, descent: &Descent, first: usize, context: &Context) -> Tensor<2> {
-        let encoder = self.generator.encoder.as_ref().filter(|_| descent.start == Start::Auto);
-        let sees_all = encoder.is_some() && matches!(self.operator, Operator::Identity);
-        let (count, k) = (self.measured.dims()[0], self.generator.latent());
-        let start = |attempt: usize| match encoder {
-            Some(encoder) if attempt == 0 => encoder.forward(self.operator.invert(self.measured.clone())),
-            _ => {
-                let draws: Vec<_> =
-                    (first..first + count).map(|i| gaussian(&[k], &mut context.inner(attempt).random(i))).collect();
-                let draws = rows(Array::stack(&draws), &context.device);
-                // Where G ends in a ReLU, a start that is brighter than the sample is dimmed until G is
-                // zero, and has no gradient to come back by. So it begins at a twentieth of its size.
-                let size = (self.measured.clone().square().sum_dim(1) * (self.typical_step / k as f32)).sqrt() * 0.05;
-                if self.generator.samples.rectified { draws * size } else { draws }
-            }
+    pub fn run(&self, problem: &Problem, first: usize, context: &Context) -> Result<Tensor<2>> {
+        let encoder = problem.generator.encoder.as_ref().filter(|_| self.descent.start == Start::Auto);
+        let sees_all = encoder.is_some() && problem.operator.is_pointwise() && problem.operator.seen.is_none();
+        let descend = |attempt: usize| {
+            let start = match encoder {
+                Some(encoder) if attempt == 0 => encoder.forward(self.least_norm(problem)),
+                _ => self.random_start(problem, first, &context.inner(attempt)),
+            };
+            self.descend(problem, start, context)
         };
-        let safe = || curvature::safe_step(self.generator, &self.operator);
-        let step = descent.fixed_step.then(|| descent.step.unwrap_or_else(safe));
-        let descend = |attempt: usize| self.descend(start(attempt), descent, step);
-        let attempts = 1..descent.restarts.unwrap_or(if sees_all { 1 } else { 4 });
-        attempts.fold(descend(0), |best, attempt| self.better(best, descend(attempt)))
+        let mut attempts = 1..self.descent.restarts.unwrap_or(if sees_all { 1 } else { RESTARTS });
+        attempts.try_fold(descend(0)?, |best, attempt| Ok(problem.better(best, descend(attempt)?)))
     }
 
-    /// Descends from `start` with the chosen variant of the sign flip, by a `fixed` step if one is given.
-    fn descend(&self, start: Tensor<2>, descent: &Descent, fixed: Option<f32>) -> Tensor<2> {
-        let limits = Limits { iterations: descent.iterations.unwrap_or(300), tolerance: TOLERANCE };
-        let always = descent.sign_flip == SignFlip::Always;
-        let converge = |problem: &Self, start: Tensor<2>| match fixed {
-            Some(step) => (0..limits.iterations).fold(start, |latents, _| problem.iterate(latents, step, always)),
+    /// A coupling so weak that a least-squares step meets the measurements, to about this share of its move.
+    pub fn weak_coupling(&self, like: &Tensor<2>) -> Tensor<1> {
+        Tensor::full([1], 1e-4 * self.gain, &like.device())
+    }
+
+    /// The shortest samples that have the measurements.
+    fn least_norm(&self, Problem { operator, measured, .. }: &Problem) -> Tensor<2> {
+        if operator.is_pointwise() {
+            return measured.clone();
+        }
+        let (backprojection, damping) =
+            (operator.adjoint(measured.clone()), Damping::plain(self.weak_coupling(measured)));
+        let zeros = backprojection.zeros_like();
+        operator.least_squares(backprojection, &damping)(zeros.clone(), &zeros)
+    }
+
+    fn random_start(
+        &self,
+        Problem { generator, measured, .. }: &Problem,
+        first: usize,
+        context: &Context,
+    ) -> Tensor<2> {
+        let (count, k) = (measured.dims()[0], generator.latent());
+        let draws: Vec<_> = (first..first + count).map(|i| gaussian(&[k], &mut context.random(i))).collect();
+        let draws = rows(Array::stack(&draws), &context.device);
+        let size = (measured.clone().square().sum_dim(1) * (self.typical_step / k as f32)).sqrt();
+        if generator.samples.rectified { draws * size * DIM_START } else { draws }
+    }
+
+    /// Descends from `start` with the chosen variant of the sign flip.
+    fn descend(&self, problem: &Problem, start: Tensor<2>, context: &Context) -> Result<Tensor<2>> {
+        let limits = Limits { iterations: self.descent.iterations.unwrap_or(ITERATIONS), tolerance: TOLERANCE };
+        let always = self.descent.sign_flip == SignFlip::Always;
+        let converge = |problem: &Problem, start: Tensor<2>| match self.fixed_step {
+            Some(step) => problem.descend(start, step, limits.iterations, always, context),
             None if always => {
-                let found = lbfgs::minimise(&EitherSign(problem.clone()), start, self.typical_step, limits);
-                problem.better(found.clone(), -found)
+                let found = lbfgs::minimise(&EitherSign(problem.clone()), start, self.typical_step, limits, context)?;
+                Ok(problem.better(found.clone(), -found))
             }
-            None => lbfgs::minimise(problem, start, self.typical_step, limits),
+            None => lbfgs::minimise(problem, start, self.typical_step, limits, context),
         };
-        let latents = converge(self, start);
-        if always || descent.sign_flip == SignFlip::Never {
-            return latents;
+        let latents = converge(problem, start)?;
+        match self.descent.sign_flip {
+            SignFlip::Always | SignFlip::Never => Ok(latents),
+            SignFlip::Auto | SignFlip::Converged => problem.flip_converged(latents, converge),
         }
-        let gains = values(self.loss(latents.clone()) - self.loss(-latents.clone()));
-        let flipped: Vec<usize> = (0..gains.len()).filter(|&row| gains[row] > 0.0).collect();
-        if flipped.is_empty() {
-            return latents;
-        }
-        let rows = indices(flipped, &latents.device());
-        let before = latents.clone().select(0, rows.clone());
-        let after = converge(&self.only(&rows), -before.clone());
-        latents.select_assign(0, rows, after - before, IndexingUpdateOp::Add)
     }
+}
 
-    /// Of two latents for each sample, the one with the lower loss.
-    fn better(&self, one: Tensor<2>, other: Tensor<2>) -> Tensor<2> {
-        let lower = self.loss(other.clone()).lower(self.loss(one.clone())).unsqueeze_dim::<2>(1);
-        one.clone().mask_where(lower.expand(one.dims()), other)
+/// A generator as a prior: its step is to the nearest sample in its range, at any level of noise.
+pub struct Projection<'a> {
+    pub generator: &'a Generator,
+    pub search: Search,
+    pub context: &'a Context,
+}
+
+impl Prior for Projection<'_> {
+    fn step(&self, noisy: Tensor<2>, _: f32) -> Result<Tensor<2>> {
+        let problem = Problem { generator: self.generator, operator: Masked::samples(None), measured: noisy };
+        Ok(problem.read_out(self.search.run(&problem, 0, self.context)?))
     }
 }
 
@@ -159,7 +199,7 @@ impl Rows for Problem<'_> {
     }
 
     fn only(&self, rows: &Tensor<1, Int>) -> Self {
-        Self { operator: self.operator.only(rows), measured: self.measured.clone().select(0, rows.clone()), ..*self }
+        Problem::only(self, rows)
     }
 }
 

@@ -1,16 +1,20 @@
 //! Compressed sensing and missing values (Heckel et al., §6): the denoiser behind another operator.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::samples::{Reader, Restorer};
-use super::{Method, Operator, Report, Settings, counted, ends_in_samples, restore_all};
-use crate::Context;
+use super::restorer::{Recording, Restorer, Sensing, generator_of};
+use super::samples::ends_in_samples;
+use super::settings::{Method, Report, Settings};
 use crate::compute::rows;
+use crate::context::Context;
 use crate::error::{Error, Result, require};
-use crate::frames::{Array, Layout, Sink, Source, describe};
-use crate::prior::{Generator, Prior};
+use crate::frames::{Array, ArrayExt, Layout, Sink, Source, describe};
+use crate::operator::Matrix;
+use crate::outcome::Outcome;
+use crate::prior::{Checkpoint, Generator};
 
-/// The most rows or columns of a matrix, whichever are fewer; its pseudo-inverse costs their cube.
+/// The most rows or columns of a matrix, whichever are fewer; its singular vectors cost their cube.
 const LARGEST_MATRIX: usize = 8192;
 
 /// How the samples were measured.
@@ -22,7 +26,8 @@ pub enum Measurement<'a> {
 }
 
 /// Writes the samples that `input` measures to `output`, in the shape of [`recovered_layout`].
-/// Without a prior in the settings, the samples are taken to be digits.
+/// Without a prior in the settings, the samples are taken to be digits. NaN is a measurement that was
+/// not made.
 ///
 /// # Errors
 /// If the input, the measurement and the prior do not fit together, or reading or writing fails.
@@ -32,29 +37,30 @@ pub fn recover(
     output: &mut dyn Sink,
     settings: &Settings,
     context: &Context,
-) -> Result<Report> {
-    let (prior, generator) = prior(settings, context)?;
-    let (layout, size) = (input.layout(), generator.size());
-    let count = recovered_layout(input, measurement, settings, context)?.size() / size;
+) -> Result<Outcome<Report>> {
+    let prior = prior(settings, context)?;
+    let (layout, generator) = (input.layout(), generator_of(&prior)?);
+    let size = generator.size();
+    let count = layout_of(&layout, measurement, generator)?.size() / size;
     let per_sample = layout.size() / count;
-    let matrix = match measurement {
-        Measurement::Matrix(matrix) => Operator::matrix(rows(matrix.clone(), &context.device)),
-        Measurement::Mask(_) => Operator::Identity,
-    };
     let read = |range: Range<usize>| {
         let span = range.start * per_sample..range.end * per_sample;
-        let mut measured = Array::new(&[range.len(), per_sample], input.read(span.clone())?);
-        let Measurement::Mask(mask) = measurement else { return Ok((measured, matrix.clone())) };
-        let seen =
-            if mask.layout().size() == size { mask.read(0..size)?.repeat(range.len()) } else { mask.read(span)? };
-        let seen = Array::new(&measured.shape, seen).map(|seen| f32::from(seen != 0.0));
-        measured.values.iter_mut().zip(&seen.values).for_each(|(value, seen)| *value *= seen);
-        Ok((measured, Operator::Mask(rows(seen, &context.device))))
+        let measured = Array::new(&[range.len(), per_sample], input.read(span.clone())?);
+        let Measurement::Mask(mask) = measurement else { return Ok(measured) };
+        let known = mask.read(if mask.layout().size() == size { 0..size } else { span })?;
+        Ok(measured
+            .zip(&Array::new(&[known.len()], known), |value, known| if known.abs() > 0.0 { value } else { f32::NAN }))
     };
-    let restorer = Restorer::new((&generator, None), (&read as Reader, count, layout.depth), settings, context)?;
-    let report = restore_all(&restorer, count, &generator, settings, context, |_, samples| output.write(&samples))?;
-    let read_as = format!("{}: {} of {per_sample} values", describe(&layout.shape), counted(count, "row"));
-    Ok(Report { prior, read_as, ..report })
+    let sensing = match measurement {
+        Measurement::Matrix(matrix) => Sensing::Matrix(Arc::new(Matrix::new(rows(matrix.clone(), &context.device)))),
+        Measurement::Mask(_) => Sensing::Masked,
+    };
+    let recording = Recording { read: Box::new(read), count, depth: layout.depth, sensing };
+    let outcome = Restorer::new(&prior, recording, settings, context)?
+        .run(|_, samples| output.write(&samples.values()), context)?;
+    let read_as =
+        format!("{}: {count} row{} of {per_sample} values", describe(&layout.shape), if count == 1 { "" } else { "s" });
+    Ok(outcome.map(|report| Report { read_as, ..report }))
 }
 
 /// The layout of what [`recover`] writes.
@@ -67,18 +73,26 @@ pub fn recovered_layout(
     settings: &Settings,
     context: &Context,
 ) -> Result<Layout> {
-    let (layout, (_, generator)) = (input.layout(), prior(settings, context)?);
+    layout_of(&input.layout(), measurement, generator_of(&prior(settings, context)?)?)
+}
+
+fn layout_of(layout: &Layout, measurement: &Measurement, generator: &Generator) -> Result<Layout> {
+    layout.check()?;
     let (shape, size) = (describe(&layout.shape), generator.size());
     match measurement {
         Measurement::Matrix(matrix) => {
-            let (m, own) = (matrix.shape[0], describe(&matrix.shape));
+            let (m, own) = (matrix.shape().first().copied().unwrap_or(1), describe(matrix.shape()));
             require!(
-                matrix.values.len() == m * size,
+                matrix.len() == m * size,
                 "the matrix is {own}, but needs one column for each of the prior's {size} values"
             );
             require!(
                 layout.shape.last() == Some(&m),
                 "it is {shape}, but the matrix of {own} gives rows of {m} measurements"
+            );
+            require!(
+                matrix.iter().all(|value| value.is_finite()),
+                "the matrix holds NaN or infinity; every entry must be a number"
             );
             require!(m.min(size) <= LARGEST_MATRIX, "the matrix of {own} is over the limit of {LARGEST_MATRIX} rows");
             Ok(Layout::new(&[&[layout.size() / m], &generator.samples.shape[..]].concat()))
@@ -86,7 +100,7 @@ pub fn recovered_layout(
         Measurement::Mask(mask) => {
             let (mask, own) = (mask.layout(), describe(&generator.samples.shape));
             require!(
-                ends_in_samples(&layout.shape, &generator),
+                ends_in_samples(&layout.shape, generator),
                 "it is {shape}, which does not end in the prior's samples of {own}"
             );
             require!(
@@ -94,19 +108,15 @@ pub fn recovered_layout(
                 "the mask is {}, but must cover one sample of {own} or all of {shape}",
                 describe(&mask.shape)
             );
-            Ok(layout)
+            Ok(layout.clone())
         }
     }
 }
 
-fn prior(settings: &Settings, context: &Context) -> Result<(String, Generator)> {
+fn prior(settings: &Settings, context: &Context) -> Result<Checkpoint> {
+    settings.validate()?;
     if settings.method == Method::Autoencoder {
-        return Err(Error::Usage("the autoencoder needs whole samples; use --method auto or descent".into()));
+        return Err(Error::Usage("the autoencoder needs whole samples; use `method=auto` or `method=descent`".into()));
     }
-    let Prior { name, generator, .. } =
-        settings.prior.clone().map_or_else(|| Prior::built_in("digits", &context.device), Ok)?;
-    let missing = || {
-        Error::Usage(format!("the prior {name} has no generator, which recovery needs; make one with `unsmear train`"))
-    };
-    Ok((name.clone(), generator.ok_or_else(missing)?))
+    settings.prior.clone().map_or_else(|| Checkpoint::built_in("digits", &context.device), Ok)
 }

@@ -1,6 +1,10 @@
 //! What is known about an array besides its values.
 
+use super::axes::Axes;
 use crate::error::{Result, require};
+
+/// The most axes of an array: a hyperstack of colour pictures has six.
+const MOST_AXES: usize = 8;
 
 /// The type in which values were stored. In memory they are always `f32`, in the same units.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,6 +21,9 @@ pub enum Depth {
 }
 
 impl Depth {
+    /// The values that pictures have for white: in floating point, at 8 bits and at 16.
+    pub const WHITES: [f32; 3] = [1.0, 255.0, 65535.0];
+
     /// The value of white, where the type fixes one.
     pub fn white(self) -> Option<f32> {
         match self {
@@ -67,8 +74,8 @@ pub struct Notes {
 pub struct Layout {
     /// The length of each axis.
     pub shape: Vec<usize>,
-    /// One letter per axis, if known: `T` frames, `Z` `Y` `X` space, `C` channels or colours.
-    pub axes: Option<String>,
+    /// What each axis stands for, if that is known.
+    pub axes: Option<Axes>,
     /// The stored type.
     pub depth: Depth,
     /// Everything else.
@@ -86,77 +93,47 @@ impl Layout {
         self.shape.iter().product()
     }
 
-    /// Names the axes.
+    /// Names the axes, by one letter each.
     ///
     /// # Errors
-    /// If there is not one letter per axis.
-    pub fn with_axes(self, axes: &str) -> Result<Self> {
-        require!(
-            axes.len() == self.shape.len(),
-            "the axes {axes} do not fit an array of {}; give one letter per axis",
-            describe(&self.shape)
-        );
-        Ok(Self { axes: Some(axes.to_owned()), ..self })
+    /// If the letters name no axes, or not as many as there are.
+    pub fn with_axes(self, letters: &str) -> Result<Self> {
+        let named = Self { axes: Some(letters.parse()?), ..self };
+        named.check().map(|()| named)
     }
 
-    /// The axes of one or more pictures. Where they are not known, the last two are `YX`, or the
-    /// last three `YXC` if the last is as long as a colour.
-    pub fn picture_axes(&self) -> String {
-        let rank = self.shape.len();
-        self.axes.clone().unwrap_or_else(|| {
-            let own = if rank >= 3 && self.ends_in_colour() { "YXC" } else { &"YX"[2 - rank.min(2)..] };
-            "T".repeat(rank - own.len()) + own
-        })
+    /// Checks that there is something to read, and that the axes fit it.
+    pub(crate) fn check(&self) -> Result<()> {
+        let shape = describe(&self.shape);
+        require!(
+            self.size() > 0 && (1..=MOST_AXES).contains(&self.shape.len()),
+            "its shape is [{shape}], but an array needs 1 to {MOST_AXES} axes and at least one value"
+        );
+        if let Some(axes) = &self.axes {
+            let fit = axes.len() == self.shape.len();
+            require!(fit, "the axes {axes} do not fit an array of {shape}; give one letter per axis");
+        }
+        Ok(())
+    }
+
+    /// The axes as they are known, or else with the last `rank` as space, and colour after them if the
+    /// last is 3 or 4 long.
+    pub fn axes_of_rank(&self, rank: usize) -> Axes {
+        self.axes.clone().unwrap_or_else(|| Axes::guess(&self.shape, rank))
+    }
+
+    /// The axes of one or more pictures.
+    pub fn picture_axes(&self) -> Axes {
+        self.axes_of_rank(2)
     }
 
     /// The axes of a stack of frames. Unless another axis is known to, the first counts frames.
-    pub fn stack_axes(&self) -> String {
-        match (&self.axes, self.shape.len()) {
-            (Some(axes), 3..) if !axes.contains('T') && axes.starts_with(['Z', 'C']) => format!("T{}", &axes[1..]),
-            (Some(axes), _) => axes.clone(),
-            (None, 1) => "X".into(),
-            (None, 2) => "TX".into(),
-            (None, 3) => "TYX".into(),
-            (None, 4) if self.ends_in_colour() => "TYXC".into(),
-            (None, rank) if self.ends_in_colour() => "T".repeat(rank - 4) + "ZYXC",
-            (None, rank) => "T".repeat(rank - 3) + "ZYX",
-        }
-    }
-
-    fn ends_in_colour(&self) -> bool {
-        matches!(self.shape.last(), Some(3 | 4))
+    pub fn stack_axes(&self) -> Axes {
+        self.axes.as_ref().map_or_else(|| Axes::guess_recording(&self.shape), Axes::as_recording)
     }
 }
 
 /// A shape as people write it: `100×64×64`.
 pub fn describe(shape: &[usize]) -> String {
     shape.iter().map(usize::to_string).collect::<Vec<_>>().join("×")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn unnamed_axes_follow_the_documented_rules() {
-        for (shape, picture, stack) in [
-            (&[9][..], "X", "X"),
-            (&[9, 3], "YX", "TX"),
-            (&[9, 8, 3], "YXC", "TYX"),
-            (&[9, 8, 7], "TYX", "TYX"),
-            (&[9, 8, 7, 4], "TYXC", "TYXC"),
-            (&[9, 8, 7, 6], "TTYX", "TZYX"),
-        ] {
-            let layout = Layout::new(shape);
-            assert_eq!((layout.picture_axes(), layout.stack_axes()), (picture.into(), stack.into()));
-        }
-    }
-
-    #[test]
-    fn a_stack_without_time_counts_frames_along_its_first_axis() {
-        let named = |shape: &[usize], axes| Layout::new(shape).with_axes(axes).unwrap().stack_axes();
-        assert_eq!(named(&[9, 8, 7], "ZYX"), "TYX");
-        assert_eq!(named(&[5, 2, 8, 7], "TCYX"), "TCYX");
-        assert_eq!(named(&[8, 7, 3], "YXC"), "YXC");
-    }
 }

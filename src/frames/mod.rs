@@ -1,21 +1,23 @@
-//! Arrays as solvers see them: axes, units, and sources and sinks that work chunk by chunk.
+//! Signals as solvers see them: arrays, their axes and units, and sources and sinks that work a part
+//! at a time. NaN is a missing sample throughout.
 
 mod array;
+mod axes;
+pub(crate) mod colour;
+pub(crate) mod filter;
+mod index;
 mod layout;
+mod signal;
 mod stack;
 pub mod stats;
 mod stream;
 
-pub use array::Array;
-pub(crate) use array::{coordinates, flat_index};
+pub use array::{Array, ArrayExt};
+pub use axes::{Axes, AxisKind};
+pub(crate) use index::{coordinates, flat_index};
 pub use layout::{Calibration, Depth, Layout, Notes, describe, nanometres};
+pub use signal::Signal;
+pub(crate) use signal::check_values;
 pub use stack::Stack;
+pub(crate) use stream::read_runs;
 pub use stream::{Sink, Source, read_all};
-
-/// Brightness, red against blue, and green against both. Being orthonormal, it keeps noise white;
-/// it leaves nearly all detail in the first plane.
-pub(crate) const OPPONENT_COLOURS: [[f32; 3]; 3] = {
-    use std::f32::consts::FRAC_1_SQRT_2 as HALF;
-    let (third, sixth) = (0.577_350_26, 0.408_248_3);
-    [[third, third, third], [HALF, 0.0, -HALF], [sixth, -2.0 * sixth, sixth]]
-};

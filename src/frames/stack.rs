@@ -2,7 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Array, Layout, Notes, Source, describe, read_all};
+use super::array::{Array, ArrayExt};
+use super::axes::{Axes, AxisKind, Roles};
+use super::index::{coordinates, lengths};
+use super::layout::{Layout, Notes, describe};
+use super::stream::{Source, read_all};
 use crate::error::{Result, require};
 
 /// The most values in one frame: a 100-megapixel picture with alpha fits.
@@ -12,12 +16,12 @@ const LARGEST_FRAME: usize = 1 << 29;
 /// source's axes. It can be narrowed to some of the frames, a region, or one channel.
 pub struct Stack<'a> {
     source: &'a dyn Source,
-    /// A copy with the frame axes first, if the source has them elsewhere.
-    reordered: Option<Array>,
-    /// One stored frame's shape, and the order that puts its channel axis first.
-    stored: (Vec<usize>, Vec<usize>),
+    /// A copy, if each frame is scattered over the whole source.
+    held: Option<Array>,
+    roles: Roles,
     frames: Range<usize>,
-    /// The part kept of a frame `[channels, ...extent]`.
+    /// The channels that are kept, which alpha never is.
+    channels: Range<usize>,
     region: Vec<Range<usize>>,
     /// The source's layout, with its axes named as they were read.
     pub layout: Layout,
@@ -29,49 +33,55 @@ impl<'a> Stack<'a> {
     /// # Errors
     /// If the axes describe no frames that a solver could take.
     pub fn new(source: &'a dyn Source) -> Result<Self> {
-        Self::with_axes(source, source.layout().stack_axes())
-    }
-
-    /// As [`new`](Self::new), but as [`Layout::picture_axes`] says, with depth counted as frames.
-    ///
-    /// # Errors
-    /// If the axes describe no pictures.
-    pub fn pictures(source: &'a dyn Source) -> Result<Self> {
-        Self::with_axes(source, source.layout().picture_axes().replace('Z', "T"))
+        Self::build(source, Layout::stack_axes, Axes::roles)
     }
 
     /// As [`new`](Self::new), but with exactly these axes. Without a `T` there is one frame.
     ///
     /// # Errors
     /// If the axes describe no frames that a solver could take.
-    pub fn with_axes(source: &'a dyn Source, axes: String) -> Result<Self> {
-        let layout = source.layout().with_axes(&axes)?;
-        let positions = |letters: &str| -> Vec<usize> {
-            axes.char_indices().filter(|(_, axis)| letters.contains(*axis)).map(|(i, _)| i).collect()
-        };
-        let lengths = |axes: &[usize]| -> Vec<usize> { axes.iter().map(|&axis| layout.shape[axis]).collect() };
-        let (time, within, space) = (positions("T"), positions("ZYXC"), positions("ZYX"));
-        require!((1..=3).contains(&space.len()), "frames need one to three spatial axes, but the axes are {axes}");
-        let size: usize = lengths(&within).iter().product();
-        require!(
-            size <= LARGEST_FRAME,
-            "a frame of {} is over the limit of {LARGEST_FRAME} values",
-            describe(&lengths(&within))
-        );
+    pub fn with_axes(source: &'a dyn Source, axes: Axes) -> Result<Self> {
+        Self::build(source, |_| axes, Axes::roles)
+    }
 
-        let order = [time.clone(), within.clone()].concat();
-        let reordered = (!order.is_sorted()).then(|| read_all(source)).transpose()?.map(|all| all.permuted(&order));
-        let mut channels_first: Vec<usize> = (0..within.len()).collect();
-        channels_first.sort_by_key(|&i| space.contains(&within[i]));
-        let channels: usize = lengths(&positions("C")).iter().product();
-        let alpha = axes.ends_with("YXC") && matches!(channels, 2 | 4);
-        let kept = [vec![channels - usize::from(alpha)], lengths(&space)].concat();
+    /// Every trace (`rank` 1) or picture (2) as a frame of its own, in the order in which they are
+    /// stored. Only what is interleaved with their samples counts as channels.
+    ///
+    /// # Errors
+    /// If the axes describe no such frames.
+    pub fn planes(source: &'a dyn Source, rank: usize) -> Result<Self> {
+        Self::build(source, |layout| layout.axes_of_rank(rank), |axes, shape| axes.plane_roles(shape, rank))
+    }
+
+    fn build(
+        source: &'a dyn Source,
+        axes: impl FnOnce(&Layout) -> Axes,
+        roles: impl FnOnce(&Axes, &[usize]) -> Roles,
+    ) -> Result<Self> {
+        let mut layout = source.layout();
+        layout.check()?;
+        let axes = axes(&layout);
+        layout.axes = Some(axes.clone());
+        layout.check()?;
+        let roles = roles(&axes, &layout.shape);
+        require!(
+            (1..=3).contains(&roles.space.len()),
+            "frames need one to three spatial axes, but the axes are {axes}"
+        );
+        let count = |axes: &[usize]| axes.iter().map(|&axis| layout.shape[axis]).product::<usize>();
+        require!(
+            layout.size() / count(&roles.frames) <= LARGEST_FRAME,
+            "a frame of {} ({axes}) is over the limit of {LARGEST_FRAME} values",
+            describe(&layout.shape)
+        );
+        let scattered = roles.frames.iter().any(|&axis| axis > roles.space[0]);
         Ok(Self {
             source,
-            reordered,
-            stored: (lengths(&within), channels_first),
-            frames: 0..lengths(&time).iter().product(),
-            region: kept.iter().map(|&length| 0..length).collect(),
+            held: scattered.then(|| read_all(source)).transpose()?,
+            frames: 0..count(&roles.frames),
+            channels: 0..count(&roles.channels) - usize::from(roles.alpha),
+            region: roles.space.iter().map(|&axis| 0..layout.shape[axis]).collect(),
+            roles,
             layout,
         })
     }
@@ -98,7 +108,7 @@ impl<'a> Stack<'a> {
             "the crop does not lie in frames of {}; give one range per axis",
             describe(&extent)
         );
-        self.region[1..].iter_mut().zip(region).for_each(|(kept, part)| *kept = narrowed(kept, part));
+        self.region.iter_mut().zip(region).for_each(|(kept, part)| *kept = narrowed(kept, part));
         Ok(self)
     }
 
@@ -108,7 +118,7 @@ impl<'a> Stack<'a> {
     /// If there is no such channel.
     pub fn only_channel(mut self, channel: usize) -> Result<Self> {
         require!(channel < self.channels(), "there are only {} channels, counted from 0", self.channels());
-        self.region[0] = narrowed(&self.region[0], &(channel..channel + 1));
+        self.channels = narrowed(&self.channels, &(channel..channel + 1));
         Ok(self)
     }
 
@@ -119,17 +129,22 @@ impl<'a> Stack<'a> {
 
     /// The number of colours or channels.
     pub fn channels(&self) -> usize {
-        self.region[0].len()
+        self.channels.len()
+    }
+
+    /// The number of channels in the source, with alpha.
+    pub(crate) fn stored_channels(&self) -> usize {
+        self.roles.channels.iter().map(|&axis| self.layout.shape[axis]).product()
     }
 
     /// Whether there is one channel, or three that are colours.
     pub fn is_grey_or_colour(&self) -> bool {
-        self.channels() == 1 || (self.channels() == 3 && self.layout.stack_axes().ends_with('C'))
+        self.channels() == 1 || (self.channels() == 3 && self.layout.stack_axes().ends_with(&[AxisKind::C]))
     }
 
     /// A frame's length along each spatial axis.
     pub fn extent(&self) -> Vec<usize> {
-        self.region[1..].iter().map(Range::len).collect()
+        lengths(&self.region)
     }
 
     /// The number of samples in one channel of one frame.
@@ -139,7 +154,7 @@ impl<'a> Stack<'a> {
 
     /// Where the kept part begins in the source: the first frame, and the corner of the region.
     pub fn origin(&self) -> (usize, Vec<usize>) {
-        (self.frames.start, self.region[1..].iter().map(|part| part.start).collect())
+        (self.frames.start, self.region.iter().map(|part| part.start).collect())
     }
 
     /// Reads frames as `[frames, channels, ...extent]`.
@@ -147,21 +162,39 @@ impl<'a> Stack<'a> {
     /// # Errors
     /// As [`Source::read`].
     pub fn read(&self, frames: Range<usize>) -> Result<Array> {
-        let (shape, order) = &self.stored;
-        let (size, rank) = (shape.iter().product::<usize>(), self.region.len() - 1);
-        let source = self.reordered.as_ref().map_or(self.source, |copy| copy);
-        let values = source.read((self.frames.start + frames.start) * size..(self.frames.start + frames.end) * size)?;
-        let order: Vec<usize> = std::iter::once(0).chain(order.iter().map(|axis| axis + 1)).collect();
-        let whole = Array::new(&[&[frames.len()], &shape[..]].concat(), values).permuted(&order);
-        let extent = whole.shape[whole.shape.len() - rank..].to_vec();
-        let channels = size / extent.iter().product::<usize>();
-        let whole = whole.reshaped(&[&[frames.len(), channels], &extent[..]].concat());
-        let kept = [vec![frames.len(), self.channels()], self.extent()].concat();
-        Ok(if kept == whole.shape {
-            whole
-        } else {
-            whole.resampled(&kept, |axis, i| if axis == 0 { i } else { self.region[axis - 1].start + i })
-        })
+        self.read_part(frames, &self.extent().iter().map(|&length| 0..length).collect::<Vec<_>>())
+    }
+
+    /// As [`read`](Self::read), of a range of each spatial axis.
+    ///
+    /// # Errors
+    /// As [`Source::read`].
+    pub fn read_part(&self, frames: Range<usize>, region: &[Range<usize>]) -> Result<Array> {
+        let all = self.read_stored(frames, region)?;
+        let shape = [&[all.shape()[0], self.channels()], &all.shape()[2..]].concat();
+        let kept = |axis: usize, i: usize| if axis == 1 { self.channels.start + i } else { i };
+        Ok(if shape == all.shape() { all } else { all.resampled(&shape, kept) })
+    }
+
+    /// As [`read_part`](Self::read_part), with all of the source's channels.
+    pub(crate) fn read_stored(&self, frames: Range<usize>, region: &[Range<usize>]) -> Result<Array> {
+        let (Roles { frames: time, space, channels, .. }, shape) = (&self.roles, &self.layout.shape);
+        let (source, frames) = (self.held.as_ref().map_or(self.source, |copy| copy), narrowed(&self.frames, &frames));
+        let read = |moments: &[Range<usize>]| {
+            let mut wanted: Vec<Range<usize>> = shape.iter().map(|&length| 0..length).collect();
+            let places = self.region.iter().zip(region).map(|(kept, part)| narrowed(kept, part));
+            for (&axis, range) in time.iter().chain(space).zip(moments.iter().cloned().chain(places)) {
+                wanted[axis] = range;
+            }
+            Ok(source.read_region(&wanted)?.permuted(&[&time[..], channels, space].concat()))
+        };
+        let whole = [vec![frames.len(), self.stored_channels()], lengths(region)].concat();
+        if time.len() == 1 {
+            return Ok(read(&[frames])?.reshaped(&whole));
+        }
+        let counts: Vec<usize> = time.iter().map(|&axis| shape[axis]).collect();
+        let each = frames.map(|frame| read(&coordinates(frame, &counts).iter().map(|&i| i..i + 1).collect::<Vec<_>>()));
+        Ok(Array::stack(&each.collect::<Result<Vec<_>>>()?).reshaped(&whole))
     }
 
     /// Reads the mean of the channels, as `[frames, ...extent]`.
@@ -169,9 +202,7 @@ impl<'a> Stack<'a> {
     /// # Errors
     /// As [`Source::read`].
     pub fn read_grey(&self, frames: Range<usize>) -> Result<Array> {
-        let shape = [vec![frames.len()], self.extent()].concat();
-        let colours = self.read(frames)?;
-        Ok(if self.channels() == 1 { colours.reshaped(&shape) } else { colours.moved(1, 0).mean_part() })
+        self.read(frames).map(grey)
     }
 
     /// As [`read_grey`](Self::read_grey), of at most `most` frames spread over the whole stack, and of
@@ -181,34 +212,31 @@ impl<'a> Stack<'a> {
     /// As [`Source::read`].
     pub fn survey(&self, most: usize, side: usize) -> Result<Array> {
         let count = most.min(self.count());
-        let frames = (0..count)
-            .map(|i| i * self.count() / count)
-            .map(|index| Ok(self.read_grey(index..index + 1)?.part(0).middle(side)));
-        Ok(Array::stack(&frames.collect::<Result<Vec<_>>>()?))
+        let middle =
+            |&length: &usize| length.saturating_sub(side) / 2..length.saturating_sub(side) / 2 + length.min(side);
+        let region: Vec<Range<usize>> = self.extent().iter().map(middle).collect();
+        let frames = (0..count).map(|i| i * self.count() / count).map(|i| self.read_part(i..i + 1, &region).map(grey));
+        Ok(Array::stack(&frames.collect::<Result<Vec<_>>>()?).reshaped(&[vec![count], lengths(&region)].concat()))
     }
 
     /// The layout of an array `[channels, ...extent]` once written: colours last, and no channel
     /// axis if there is one channel.
     pub fn frame_layout(&self, extent: &[usize], channels: usize) -> Layout {
-        let (mut shape, mut axes) = (extent.to_vec(), "ZYX"[3 - extent.len()..].to_owned());
-        if channels > 1 {
-            shape.push(channels);
-            axes.push('C');
-        }
+        let shape = extent.iter().copied().chain((channels > 1).then_some(channels)).collect();
         let Notes { calibration, colour_profile, .. } = self.layout.notes.clone();
         let notes = Notes {
             calibration,
             colour_profile: colour_profile.filter(|_| channels == self.channels()),
             ..Notes::default()
         };
-        Layout { shape, axes: Some(axes), notes, ..Layout::default() }
+        Layout { shape, axes: Some(Axes::standard(0, extent.len(), channels > 1)), notes, ..Layout::default() }
     }
 
     /// The layout of one single-channel array of this `extent` per frame.
     pub fn stack_layout(&self, extent: &[usize]) -> Layout {
         let mut layout = self.frame_layout(extent, 1);
         layout.shape.insert(0, self.count());
-        layout.axes = layout.axes.map(|axes| format!("T{axes}"));
+        layout.axes = Some(Axes::standard(1, extent.len(), false));
         let (notes, samples) = (&self.layout.notes, &self.region[self.region.len() - 1]);
         layout.notes.names = notes.names.get(self.frames.clone()).unwrap_or_default().to_vec();
         layout.notes.sample_rate = notes.sample_rate;
@@ -219,6 +247,20 @@ impl<'a> Stack<'a> {
         }
         layout
     }
+
+    /// How the source was read, in words.
+    pub fn description(&self) -> String {
+        let axes = self.layout.axes.as_ref().map(Axes::to_string).unwrap_or_default();
+        let frames = format!("{} frame{}", self.count(), if self.count() == 1 { "" } else { "s" });
+        let channels = if self.channels() > 1 { format!(", {} channels", self.channels()) } else { String::new() };
+        format!("{} ({axes}): {frames} of {}{channels}", describe(&self.layout.shape), describe(&self.extent()))
+    }
+}
+
+/// `[frames, channels, ...extent]` to `[frames, ...extent]`.
+fn grey(colours: Array) -> Array {
+    let shape = [&colours.shape()[..1], &colours.shape()[2..]].concat();
+    if colours.shape()[1] == 1 { colours.reshaped(&shape) } else { colours.moved(1, 0).mean_part() }
 }
 
 fn narrowed(whole: &Range<usize>, part: &Range<usize>) -> Range<usize> {
@@ -228,27 +270,19 @@ fn narrowed(whole: &Range<usize>, part: &Range<usize>) -> Range<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    struct Named(Array, &'static str);
-
-    impl Source for Named {
-        fn layout(&self) -> Layout {
-            self.0.layout().with_axes(self.1).unwrap()
-        }
-        fn read(&self, range: Range<usize>) -> Result<Vec<f32>> {
-            self.0.read(range)
-        }
-    }
+    use crate::frames::Signal;
 
     #[test]
     fn every_order_of_axes_gives_the_same_frames() {
         let frames = Array::from_fn(&[4, 3, 5, 6], |at| (1000 * at[0] + 100 * at[1] + 10 * at[2] + at[3]) as f32);
-        for (axes, order) in [("TCYX", [0, 1, 2, 3]), ("TYXC", [0, 2, 3, 1]), ("CYXT", [1, 2, 3, 0])] {
-            let source = Named(frames.clone().permuted(&order), axes);
+        let orders = [("TCYX", [0, 1, 2, 3]), ("TYXC", [0, 2, 3, 1]), ("CTYX", [1, 0, 2, 3]), ("CYXT", [1, 2, 3, 0])];
+        let moved = orders.map(|(axes, order)| (axes, frames.clone().permuted_axes(&order[..])));
+        for (axes, array) in moved.into_iter().chain([("TTCYX", frames.clone().reshaped(&[2, 2, 3, 5, 6]))]) {
+            let source = Signal::with_axes(array, axes).unwrap();
             let stack = Stack::new(&source).unwrap();
             assert_eq!(stack.read(0..4).unwrap(), frames, "{axes}");
             let part = stack.only_frames(2..9).unwrap().only_region(&[1..2, 4..99]).unwrap().only_channel(1).unwrap();
-            assert_eq!(part.read(1..2).unwrap().values, [3114., 3115.], "{axes}");
+            assert_eq!(part.read(1..2).unwrap().into_values(), [3114., 3115.], "{axes}");
         }
     }
 }

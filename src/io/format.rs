@@ -23,22 +23,22 @@ const FOREIGN: [(&str, &str, &str); 7] = [
     (
         "cr2 cr3 nef arw dng raf orf rw2 pef srw raw",
         "camera RAW",
-        "convert it to 16-bit TIFF, for example with `dcraw -4 -T`",
+        "convert it to 16-bit TIFF, for example with dcraw -4 -T",
     ),
     (
         "heic heif avif webp gif bmp",
         "a picture format",
-        "convert it to PNG, for example with ImageMagick's `magick IN OUT.png`",
+        "convert it to PNG, for example with ImageMagick's magick IN OUT.png",
     ),
     (
         "h5 hdf5 hdf mat nwb",
         "HDF5 or MATLAB",
-        "save the array as .npy, for example with h5py or scipy.io and `numpy.save`",
+        "save the array as .npy, for example with h5py or scipy.io and numpy.save",
     ),
     ("nd2 czi lif lsm oib ims dcm fits fit", "an instrument's own format", "open it in Fiji and save it as TIFF"),
-    ("mp4 mov avi mkv", "video", "write its frames to a folder, for example with `ffmpeg -i IN frames/%d.png`"),
+    ("mp4 mov avi mkv", "video", "write its frames to a folder, for example with ffmpeg -i IN frames/%d.png"),
     ("xlsx xls ods", "a spreadsheet", "save the sheet as CSV"),
-    ("sgy segy su", "SEG-Y", "save the traces as .npy, for example with segyio and `numpy.save`"),
+    ("sgy segy su", "SEG-Y", "save the traces as .npy, for example with segyio and numpy.save"),
 ];
 
 impl Format {
@@ -70,6 +70,22 @@ impl Format {
                 ));
             }
         })
+    }
+
+    /// The format for the results of someone who brought this one.
+    #[must_use]
+    pub fn for_results(self) -> Self {
+        match self {
+            Self::Npy | Self::Npz => Self::Npy,
+            Self::Tiff => Self::Tiff,
+            Self::Png | Self::Jpeg => Self::Png,
+            Self::Csv | Self::Tsv | Self::Wav => Self::Csv,
+        }
+    }
+
+    /// A file's name in this format.
+    pub fn name(self, stem: &str) -> String {
+        format!("{stem}.{}", self.extension())
     }
 
     /// The usual extension.

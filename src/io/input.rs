@@ -3,17 +3,14 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::{Format, npy, picture, table, tiff, wav};
+use super::format::Format;
+use super::{npy, picture, table, tiff, wav};
 use crate::error::{At, Error, Result};
-use crate::frames::{Layout, Source, coordinates, describe};
+use crate::frames::{
+    Array, ArrayExt, Axes, AxisKind, Layout, Signal, Source, Stack, check_values, coordinates, read_all, read_runs,
+};
 
-/// The most axes of an array: a hyperstack of colour pictures has six.
-const MOST_AXES: usize = 8;
-
-/// The largest value whose square, summed over a frame, still fits an `f32`.
-const LARGEST_VALUE: f32 = 1e16;
-
-/// A source whose errors name its file, and whose values are all finite.
+/// A source whose errors name its file, and whose values are finite or missing.
 pub struct Input {
     /// The file, or the first of several.
     pub path: PathBuf,
@@ -43,13 +40,7 @@ impl Input {
         };
         let source = source.map_err(|error| error.about(path))?;
         let layout = source.layout();
-        if layout.size() == 0 || !(1..=MOST_AXES).contains(&layout.shape.len()) {
-            let shape = describe(&layout.shape);
-            return Err(Error::file(
-                path,
-                format!("its shape is [{shape}], but an array needs 1 to {MOST_AXES} axes and at least one value"),
-            ));
-        }
+        layout.check().map_err(|error| error.about(path))?;
         Ok(Self { path: path.to_owned(), format, layout, source })
     }
 
@@ -61,6 +52,49 @@ impl Input {
         let Some(axes) = axes else { return Ok(self) };
         Ok(Self { layout: self.layout.with_axes(axes).map_err(|error| error.about(&self.path))?, ..self })
     }
+
+    /// Whether it is a table, whose columns lie along the first axis.
+    pub fn is_table(&self) -> bool {
+        matches!(self.format, Format::Csv | Format::Tsv)
+    }
+
+    /// The whole array as a matrix is written: a table's rows are its rows.
+    ///
+    /// # Errors
+    /// As [`Source::read`].
+    pub fn matrix(&self) -> Result<Signal> {
+        let all = read_all(self)?;
+        if !self.is_table() {
+            return Ok(Signal::new(all, self.layout.clone()));
+        }
+        Ok(Signal::new(all.moved(1, 0), Layout::default()))
+    }
+
+    /// As [`matrix`](Self::matrix), but a table of one row or one column is a trace.
+    ///
+    /// # Errors
+    /// As [`Source::read`].
+    pub fn kernel(&self) -> Result<Signal> {
+        if self.is_table() && self.layout.shape.contains(&1) {
+            return Ok(Signal::new(read_all(self)?.reshaped(&[self.layout.size()]), Layout::default()));
+        }
+        self.matrix()
+    }
+
+    /// The array as one common signal `[channels, ...extent]`, as deconvolution writes it.
+    ///
+    /// # Errors
+    /// If its axes describe none, or it cannot be read.
+    pub fn common(&self) -> Result<Array> {
+        let axes = self.layout.picture_axes();
+        let axes = match axes[..] {
+            _ if self.is_table() && self.layout.shape[0] > 1 => Axes::standard(0, 2, false),
+            [AxisKind::T, AxisKind::Y, ..] => axes.with_first(AxisKind::Z),
+            _ => axes,
+        };
+        let whole = Stack::with_axes(self, axes).and_then(|stack| stack.read(0..1));
+        Ok(whole.map_err(|error| error.about(&self.path))?.part(0))
+    }
 }
 
 impl Source for Input {
@@ -69,33 +103,14 @@ impl Source for Input {
     }
 
     fn read(&self, range: Range<usize>) -> Result<Vec<f32>> {
-        let values = self.source.read(range.clone()).map_err(|error| error.about(&self.path))?;
-        let usable = |value: &f32| value.abs() <= LARGEST_VALUE;
-        // A fold has no early exit, so it vectorises.
-        if values.iter().fold(true, |all, value| all & usable(value)) {
-            return Ok(values);
-        }
-        let index = values.iter().position(|value| !usable(value)).unwrap_or_default();
-        let (value, at) = (values[index], coordinates(range.start + index, &self.layout.shape));
-        Err(Error::file(
-            &self.path,
-            format!("the value at {at:?} is {value:e}; replace it by a finite number within ±{LARGEST_VALUE:e}"),
-        ))
-    }
-}
-
-/// A file that had to be read whole.
-pub(super) struct Loaded {
-    pub layout: Layout,
-    pub values: Vec<f32>,
-}
-
-impl Source for Loaded {
-    fn layout(&self) -> Layout {
-        self.layout.clone()
+        let read = || {
+            let values = self.source.read(range.clone())?;
+            check_values(&values, |index| coordinates(range.start + index, &self.layout.shape)).map(|()| values)
+        };
+        read().map_err(|error| error.about(&self.path))
     }
 
-    fn read(&self, range: Range<usize>) -> Result<Vec<f32>> {
-        Ok(self.values[range].to_vec())
+    fn read_region(&self, region: &[Range<usize>]) -> Result<Array> {
+        read_runs(&|run| self.read(run), &self.layout.shape, region)
     }
 }

@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Format, Input};
+use super::format::Format;
+use super::input::Input;
 use crate::error::{At, Error, Result};
-use crate::frames::{Layout, Notes, Source, describe};
+use crate::frames::{AxisKind, Layout, Notes, Source, describe};
 
 /// The paths, with each folder replaced by its files in natural order (2 before 10). Of a folder's
 /// files only those of its commonest format count, so notes and thumbnails are passed over.
@@ -52,8 +53,11 @@ pub fn open_frames(paths: &[PathBuf]) -> Result<Input> {
         return Ok(first);
     }
     let stacked = |layout: Layout| match layout.picture_axes() {
-        axes if axes.starts_with(['T', 'Z']) => Layout { axes: Some(layout.stack_axes()), ..layout },
-        axes => Layout { shape: [vec![1], layout.shape].concat(), axes: Some(format!("T{axes}")), ..layout },
+        axes if matches!(axes[0], AxisKind::T | AxisKind::Z) => Layout { axes: Some(layout.stack_axes()), ..layout },
+        axes => {
+            let axes = std::iter::once(AxisKind::T).chain(axes.iter().copied()).collect();
+            Layout { shape: [vec![1], layout.shape].concat(), axes: Some(axes), ..layout }
+        }
     };
     let mut layout = stacked(first.layout());
     let mut starts = vec![0, layout.size()];

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::raw::{Number, Raw};
 use crate::error::{At, Error, Result};
-use crate::frames::{Array, Layout, Source};
+use crate::frames::{Array, ArrayExt, Layout, Source};
 
 const SIDE: usize = 28;
 

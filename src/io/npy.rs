@@ -6,10 +6,10 @@ use std::path::Path;
 
 use npyz::{DType, Endianness, NpyHeader, Order};
 
-use super::output::Encoder;
+use super::encoder::{Encoder, Written};
 use super::raw::{Bytes, LARGEST_UNPACKED, Number, Raw};
 use crate::error::{At, Error, Result, require};
-use crate::frames::{Array, Layout, Source};
+use crate::frames::{Array, ArrayExt, Layout, Signal, Source};
 
 pub fn open(path: &Path) -> Result<Box<dyn Source>> {
     parse(File::open(path).at(path)?, path)
@@ -27,7 +27,7 @@ pub fn open_archive(path: &Path) -> Result<Box<dyn Source>> {
     let (size, largest) = entries.pop().ok_or_else(|| Error::file(path, "it holds no arrays"))?;
     require!(
         entries.last().is_none_or(|next| next.0 <= size / 8),
-        "it holds several large arrays; save the one that you mean with `numpy.save`"
+        "it holds several large arrays; save the one that you mean with numpy.save"
     );
     require!(
         size <= LARGEST_UNPACKED,
@@ -55,7 +55,7 @@ fn parse(mut bytes: impl Bytes, path: &Path) -> Result<Box<dyn Source>> {
     }
     let (backwards, order): (Vec<usize>, Vec<usize>) = shape.iter().copied().zip(0..shape.len()).rev().unzip();
     let array = Array::new(&backwards, raw.read(0..raw.layout().size())?).permuted(&order);
-    Ok(Box::new(super::input::Loaded { layout: raw.layout(), values: array.values }))
+    Ok(Box::new(Signal::new(array, raw.layout())))
 }
 
 /// Writes float32.
@@ -81,7 +81,7 @@ impl Writer {
 }
 
 impl Encoder for Writer {
-    fn write(&mut self, values: &[f32]) -> super::output::Written {
+    fn write(&mut self, values: &[f32]) -> Written {
         Ok(self.0.write_all(bytemuck::cast_slice(values))?)
     }
 }

@@ -2,20 +2,12 @@
 
 use std::path::Path;
 
-use super::{Format, Staged, npy, picture, table, tiff, wav};
+use super::encoder::{Encoder, Written};
+use super::format::Format;
+use super::staged::Staged;
+use super::{npy, picture, table, tiff, wav};
 use crate::error::{At, Error, Result};
 use crate::frames::{Layout, Sink};
-
-pub(super) type Written<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
-
-/// One format's way of writing values.
-pub(super) trait Encoder {
-    fn write(&mut self, values: &[f32]) -> Written;
-
-    fn finish(self: Box<Self>) -> Written {
-        Ok(())
-    }
-}
 
 /// For formats that need every value before they can write the first.
 struct Whole<F>(Vec<f32>, F);

@@ -2,7 +2,7 @@
 
 use image::imageops::FilterType;
 
-use crate::frames::Array;
+use crate::frames::{Array, ArrayExt};
 
 /// NASA's portrait of Eileen Collins, `[3, side, side]` in 0..1.
 pub fn photograph(side: usize) -> Array {

@@ -11,17 +11,22 @@ use image::codecs::png::PngEncoder;
 use image::metadata::Orientation;
 use image::{DynamicImage, ExtendedColorType as Colour, ImageDecoder, ImageEncoder, ImageReader};
 
-use super::Format;
-use super::output::{Encoder, Written};
+use super::encoder::{Encoder, Written};
+use super::format::Format;
 use super::raw::{Number, encode};
 use crate::error::{At, Error, Result, require};
-use crate::frames::{Depth, Layout, Notes, Source, describe, stats};
+use crate::frames::{Axes, Depth, Layout, Notes, Source, describe, stats};
 
 /// The most pixels in one picture.
 const MOST_PIXELS: u64 = 1 << 28;
 
 /// High enough that compression adds less than denoising leaves.
 const JPEG_QUALITY: u8 = 95;
+
+/// Values run to a white if their highest is at least the first share of it, and they pass neither it nor black
+/// by more than the second, as noise and ringing do.
+const DARKEST: f32 = 0.05;
+const OVERSHOOT: f32 = 0.25;
 
 /// It is decoded when it is first read, the right way up.
 struct Picture {
@@ -53,7 +58,7 @@ pub fn open(path: &Path) -> Result<Box<dyn Source>> {
     shape.extend(Some(usize::from(colour.channel_count())).filter(|&channels| channels > 1));
     let number = Number::native('u', usize::from(colour.bytes_per_pixel() / colour.channel_count()));
     let notes = Notes { colour_profile: decoder.icc_profile().at(path)?, ..Notes::default() };
-    let layout = Layout { axes: Some("YXC"[..shape.len()].into()), shape, depth: number.depth(), notes };
+    let layout = Layout { axes: Some(Axes::standard(0, 2, shape.len() > 2)), shape, depth: number.depth(), notes };
     Ok(Box::new(Picture { path: path.to_owned(), layout, number, decoded: OnceLock::new() }))
 }
 
@@ -124,9 +129,8 @@ impl Writer {
                 .decode(&self.bytes)?;
         // Values that clearly run to one of the usual whites keep it; any others are stretched.
         let (low, high) = stats::extremes(&values);
-        let white = [1.0, 255.0, 65535.0]
-            .into_iter()
-            .find(|white| high < 1.25 * white && high > white / 20.0 && low > -0.25 * white);
+        let white = (Depth::WHITES.into_iter())
+            .find(|white| (DARKEST..1.0 + OVERSHOOT).contains(&(high / white)) && low / white > -OVERSHOOT);
         let (black, white) = depth.white().or(white).map_or((low, high), |white| (0.0, white));
         let depth = if self.format == Format::Png && white != 255.0 && white != 1.0 { Depth::U16 } else { Depth::U8 };
         let gain = depth.white().unwrap_or(1.0) / (white - black).max(f32::MIN_POSITIVE);

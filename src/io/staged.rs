@@ -47,7 +47,7 @@ impl Staged {
         let file = std::fs::create_dir_all(folder)
             .and_then(|()| tempfile::Builder::new().prefix(".unsmear-").make_in(folder, create));
         let file = file.map_err(|cause| {
-            Error::file(path, format!("cannot be written ({}); choose another place with -o", cause.kind()))
+            Error::file(path, format!("cannot be written ({}); choose another `output`", cause.kind()))
         })?;
         names.insert(file.path().to_owned());
         Ok(Self { _listed: Listed(file.path().to_owned()), file, path: path.to_owned() })

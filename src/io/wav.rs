@@ -6,10 +6,9 @@ use std::path::Path;
 
 use hound::{SampleFormat, WavReader, WavSpec, WavWriter};
 
-use super::input::Loaded;
-use super::output::Written;
+use super::encoder::Written;
 use crate::error::{Error, Result};
-use crate::frames::{Array, Depth, Layout, Notes, Source, describe};
+use crate::frames::{Array, ArrayExt, Axes, Depth, Layout, Notes, Signal, Source, describe};
 
 /// 16-bit samples keep their values. Other depths are read in −1..1, as floating-point ones are.
 pub fn open(path: &Path) -> Result<Box<dyn Source>> {
@@ -23,9 +22,12 @@ pub fn open(path: &Path) -> Result<Box<dyn Source>> {
         SampleFormat::Int => reader.into_samples::<i32>().map(|sample| Ok(sample? as f32 * unit)).collect(),
     };
     let (values, channels) = (values.map_err(damaged)?, usize::from(channels));
-    let Array { shape, values } = Array::new(&[values.len() / channels, channels], values).moved(1, 0);
+    let traces = Array::new(&[values.len() / channels, channels], values).moved(1, 0);
     let notes = Notes { sample_rate: Some(sample_rate), ..Notes::default() };
-    Ok(Box::new(Loaded { layout: Layout { shape, axes: Some("TX".into()), depth, notes }, values }))
+    Ok(Box::new(Signal::new(
+        traces,
+        Layout { axes: Some(Axes::standard(1, 1, false)), depth, notes, ..Layout::default() },
+    )))
 }
 
 pub fn spec(layout: &Layout) -> Written<WavSpec> {
@@ -43,7 +45,7 @@ pub fn spec(layout: &Layout) -> Written<WavSpec> {
 
 pub fn write(file: File, spec: WavSpec, values: &[f32]) -> Written {
     let (mut writer, channels) = (WavWriter::new(BufWriter::new(file), spec)?, usize::from(spec.channels));
-    for value in Array::new(&[channels, values.len() / channels], values.to_vec()).moved(1, 0).values {
+    for value in Array::new(&[channels, values.len() / channels], values.to_vec()).moved(1, 0) {
         match spec.sample_format {
             SampleFormat::Int => writer.write_sample(value.round() as i16)?,
             SampleFormat::Float => writer.write_sample(value)?,

@@ -1,46 +1,16 @@
 //! Fully connected networks with a ReLU between layers.
 
+use burn::module::{Module, Param};
+use burn::nn::Linear;
 use burn::tensor::Tensor;
 
 use crate::compute::rectified_product;
 
-/// One affine map.
-#[derive(Clone, Debug)]
-pub struct Layer {
-    /// `[inputs, outputs]`.
-    pub weight: Tensor<2>,
-    /// `[1, outputs]`.
-    pub bias: Option<Tensor<2>>,
-}
-
-impl Layer {
-    /// `[count, inputs]` to `[count, outputs]`.
-    pub fn forward(&self, input: Tensor<2>) -> Tensor<2> {
-        self.biased(input.matmul(self.weight.clone()))
-    }
-
-    /// The same after a ReLU.
-    fn rectified(&self, input: Tensor<2>) -> Tensor<2> {
-        self.biased(rectified_product(input, self.weight.clone()))
-    }
-
-    fn biased(&self, product: Tensor<2>) -> Tensor<2> {
-        self.bias.iter().fold(product, |sum, bias| sum + bias.clone())
-    }
-
-    /// The single layer that does this one and then `next`.
-    #[must_use]
-    pub fn then(&self, next: &Self) -> Self {
-        let bias = self.bias.clone().map(|bias| next.forward(bias)).or_else(|| next.bias.clone());
-        Self { weight: self.weight.clone().matmul(next.weight.clone()), bias }
-    }
-}
-
 /// One or more layers, with a ReLU after each but the last.
-#[derive(Clone, Debug)]
+#[derive(Module, Debug)]
 pub struct Dense {
     /// In the order in which they act.
-    pub layers: Vec<Layer>,
+    pub layers: Vec<Linear>,
 }
 
 impl Dense {
@@ -51,9 +21,13 @@ impl Dense {
 
     /// As [`forward`](Self::forward), with the output of layer `i` passed through `adjust(i, _)`.
     pub fn forward_with(&self, input: Tensor<2>, adjust: impl Fn(usize, Tensor<2>) -> Tensor<2>) -> Tensor<2> {
-        let layers = self.layers.iter().enumerate();
-        layers.fold(input, |input, (i, layer)| {
-            adjust(i, if i == 0 { layer.forward(input) } else { layer.rectified(input) })
+        self.layers.iter().enumerate().fold(input, |input, (i, Linear { weight, bias })| {
+            let product = if i == 0 { input.matmul(weight.val()) } else { rectified_product(input, weight.val()) };
+            let output = match bias {
+                Some(bias) => product + bias.val().unsqueeze(),
+                None => product,
+            };
+            adjust(i, output)
         })
     }
 
@@ -62,4 +36,15 @@ impl Dense {
         let outputs = self.layers.iter().map(|layer| layer.weight.dims()[1]);
         std::iter::once(self.layers[0].weight.dims()[0]).chain(outputs).collect()
     }
+}
+
+/// The layer with this `weight` `[inputs, outputs]` and `bias` `[1, outputs]`.
+pub fn linear(weight: Tensor<2>, bias: Option<Tensor<2>>) -> Linear {
+    Linear { weight: Param::from_tensor(weight), bias: bias.map(|bias| Param::from_tensor(bias.flatten(0, 1))) }
+}
+
+/// The single layer that does `first` and then `second`.
+pub fn compose(first: &Linear, second: &Linear) -> Linear {
+    let row = |layer: &Linear| layer.bias.as_ref().map(|bias| bias.val().unsqueeze::<2>());
+    linear(first.weight.val().matmul(second.weight.val()), row(first).map(|bias| second.forward(bias)).or(row(second)))
 }

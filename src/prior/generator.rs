@@ -1,20 +1,25 @@
 //! The generator G of Heckel et al., with its encoder if it has one.
 
+use burn::module::Module;
 use burn::tensor::activation::relu;
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 
-use super::Dense;
-use crate::frames::{Array, stats};
+use super::dense::{Dense, linear};
+use crate::compute::rows;
+use crate::context::Random;
+use crate::frames::{Array, ArrayExt, stats};
+use crate::simulate::gaussian;
 
 /// A decoder from `k` latent numbers to `n` values.
-#[derive(Clone, Debug)]
+#[derive(Module, Debug)]
 pub struct Generator {
     /// G, but for its last ReLU.
     pub decoder: Dense,
     /// Guesses a sample's latent.
     pub encoder: Option<Dense>,
     /// What the decoder's output stands for.
+    #[module(skip)]
     pub samples: Samples,
 }
 
@@ -48,12 +53,15 @@ pub struct Misfit {
 impl Misfit {
     /// Of the differences `[count, ...shape]` between samples and their fits.
     pub(crate) fn of(residuals: &Array) -> Self {
-        let rank = residuals.shape.len();
+        let rank = residuals.ndim();
         let correlation = |axis: usize| {
             let next: Vec<isize> = (0..rank).map(|own| isize::from(own == axis)).collect();
-            stats::cosine(&residuals.values, &residuals.window(&next, &residuals.shape).values)
+            stats::cosine(&residuals.values(), &residuals.window(&next, residuals.shape()).values())
         };
-        Self { mean_square: stats::rms(&residuals.values).powi(2), correlations: (1..rank).map(correlation).collect() }
+        Self {
+            mean_square: stats::rms(&residuals.values()).powi(2),
+            correlations: (1..rank).map(correlation).collect(),
+        }
     }
 }
 
@@ -65,6 +73,13 @@ impl Samples {
 }
 
 impl Generator {
+    /// Heckel et al., §7.1: layers of these widths with Gaussian weights, scaled so that G keeps lengths.
+    pub fn random(widths: &[usize], random: &mut Random, device: &Device) -> Self {
+        let layer = |pair: &[usize]| linear(rows(gaussian(pair, random), device) * (2.0 / pair[1] as f32).sqrt(), None);
+        let decoder = Dense { layers: widths.windows(2).map(layer).collect() };
+        Self { decoder, encoder: None, samples: Samples::undescribed(widths[widths.len() - 1]) }
+    }
+
     /// k, the length of a latent.
     pub fn latent(&self) -> usize {
         self.decoder.widths()[0]
@@ -87,7 +102,10 @@ impl Generator {
 
     /// Latents `[count, k]` from the region that real samples come from, as far as that is known.
     pub(crate) fn typical(&self, draws: Tensor<2>) -> Tensor<2> {
-        self.encoder.iter().fold(draws, |draws, encoder| encoder.forward(self.generate(draws)))
+        match &self.encoder {
+            Some(encoder) => encoder.forward(self.generate(draws)),
+            None => draws,
+        }
     }
 
     /// The decoder's last activation.

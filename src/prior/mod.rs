@@ -1,26 +1,20 @@
-//! What is known about clean signals: a generator, a refiner, or both, in one file format.
+//! What is believed of clean signals: networks that were trained on them, and sparsity.
 
-mod builtin;
+mod checkpoint;
 mod dense;
-mod file;
 mod generator;
+mod proximal;
 mod refiner;
+mod sparsity;
 pub(crate) mod tensors;
+mod unet;
 
-pub use builtin::BUILT_IN;
-pub use dense::{Dense, Layer};
-pub use file::FORMAT_VERSION;
+pub use checkpoint::{BUILT_IN, Checkpoint, FORMAT_VERSION};
+pub use dense::Dense;
+pub(crate) use dense::{compose, linear};
 pub use generator::{Generator, Misfit, Samples};
-pub use refiner::Refiner;
-pub(crate) use refiner::{Hourglass, brightness};
-
-/// A model of clean signals.
-#[derive(Clone, Debug)]
-pub struct Prior {
-    /// What to call it in a report.
-    pub name: String,
-    /// Maps a few numbers to a whole sample of a fixed shape.
-    pub generator: Option<Generator>,
-    /// Takes the noise out of pictures of any size or, beside a generator, out of its samples.
-    pub refiner: Option<Refiner>,
-}
+pub(crate) use proximal::{Bounds, InOpponentColours, Prior};
+pub(crate) use refiner::{Refiner, brightness};
+pub(crate) use sparsity::{Sparsity, TotalVariation};
+pub(crate) use unet::Architecture;
+pub use unet::UNet;

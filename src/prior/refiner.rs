@@ -1,147 +1,63 @@
-//! A convolutional hourglass that finds the noise in a picture.
+//! A U-Net as the prior of traces and pictures of any size.
 
 use burn::tensor::Tensor;
-use burn::tensor::activation::relu;
-use serde::{Deserialize, Serialize};
 
-use crate::compute::{conv3x3, interleaved};
-use crate::frames::Array;
+use super::proximal::Prior;
+use super::unet::UNet;
+use crate::compute::{array, tensor};
+use crate::error::Result;
+use crate::frames::filter::box_mean;
+use crate::frames::{Array, ArrayExt};
 
 /// The radius of the two box blurs that find a picture's local brightness. It is wide enough to
-/// leave the network the slow part of the noise as well.
+/// leave the network the slow part of the noise as well. Checkpoints were trained with it.
 const BRIGHTNESS_RADIUS: usize = 8;
 
-/// A refiner's architecture. It has no biases.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Hourglass {
-    /// Whether it is also shown a generator's fit.
-    pub guided: bool,
-    /// Channels at half the resolution, a quarter, and so on.
-    pub widths: Vec<usize>,
-    /// Residual blocks at each level: on the way down and, but for the last level, up again.
-    pub blocks: Vec<usize>,
+/// A network that is not guided by a generator, on planes of one extent.
+pub struct Refiner<'a> {
+    pub network: &'a UNet,
+    /// Of one axis or two.
+    pub extent: &'a [usize],
+    /// The ways in which a plane is turned before the network sees it. It errs a little differently on
+    /// each, so their mean is better: by 0.07 dB for two. Bit 0 transposes, and bit 1 reverses.
+    pub turns: &'a [usize],
 }
 
-/// An hourglass with its weights.
-#[derive(Clone, Debug)]
-pub struct Refiner {
-    pub(crate) hourglass: Hourglass,
-    /// Each `[inputs, outputs]`, in the order of [`Hourglass::shapes`].
-    pub(crate) weights: Vec<Tensor<2>>,
-}
+impl Refiner<'_> {
+    /// The context that a sample needs: what lies further away moves it by under 1% of the noise level.
+    pub const CONTEXT: usize = 48;
 
-/// Pictures as the network sees them: in units of their noise, about a smooth or fitted guide, so
-/// that the data's units and offset never reach it.
-#[derive(Clone)]
-pub struct Views {
-    /// `[count, height, width, features]`, padded with zeros to whole cells of the coarsest level.
-    features: Tensor<4>,
-    extent: [usize; 2],
-}
+    /// About how many values the layers hold at once for each sample.
+    pub const HELD: usize = 48;
 
-impl Hourglass {
-    /// The shape `[inputs, outputs]` of each weight, in the order of use, and whether it ends a
-    /// residual branch.
-    pub fn shapes(&self) -> Vec<([usize; 2], bool)> {
-        let blocks = |level: usize| {
-            let shape = [9 * self.widths[level], self.widths[level]];
-            [(shape, false), (shape, true)].repeat(self.blocks[level])
-        };
-        let mut shapes = vec![([9 * 4 * self.features(), self.widths[0]], false)];
-        shapes.extend(blocks(0));
-        for level in 1..self.widths.len() {
-            shapes.push(([4 * self.widths[level - 1], self.widths[level]], false));
-            shapes.extend(blocks(level));
-        }
-        for level in (1..self.widths.len()).rev() {
-            shapes.push(([self.widths[level], 4 * self.widths[level - 1]], true));
-            shapes.extend(blocks(level - 1));
-        }
-        shapes.push(([self.widths[0], 4], true));
-        shapes
-    }
-
-    fn features(&self) -> usize {
-        if self.guided { 4 } else { 2 }
-    }
-
-    /// The side, in pixels, of one cell of the coarsest level.
-    pub fn cell(&self) -> usize {
-        1 << self.widths.len()
-    }
-
-    /// Prepares `noisy` pictures `[count, height, width]` with noise levels `sigmas` `[count, 1, 1]`.
-    /// Their `guide` is their [`brightness`] or, for a guided hourglass, the generator's fit, with all
-    /// in the generator's units.
-    pub fn view(&self, noisy: Tensor<3>, sigmas: Tensor<3>, guide: Tensor<3>) -> Views {
-        let [count, height, width] = noisy.dims();
-        let [rows, columns] = [height, width].map(|length| length.next_multiple_of(self.cell()));
-        let padded =
-            |plane: Tensor<3>| plane.pad([(0, 0), (0, rows - height), (0, columns - width)], 0.0).flatten(0, 2);
-        // The constant tells the picture from its padding. The factors bring all to about 1.
-        let (detail, ones) = ((noisy - guide.clone()) * (sigmas.clone().recip() * 0.4), guide.ones_like());
-        let features = if self.guided {
-            interleaved([detail, ones.clone(), guide * 3.0, ones * (sigmas * 3.0)].map(padded))
-        } else {
-            interleaved([detail, ones].map(padded))
-        };
-        Views { features: features.reshape([count, rows, columns, self.features()]), extent: [height, width] }
-    }
-
-    /// The noise `[count, height, width]` in the pictures, in units of their noise levels.
-    pub fn noise(&self, weights: &[Tensor<2>], views: &Views) -> Tensor<3> {
-        let mut weights = weights.iter().cloned();
-        let mut next = || weights.next().expect("there is a weight for each of the shapes");
-        let blocks = |level: usize, input: Tensor<4>, next: &mut dyn FnMut() -> Tensor<2>| {
-            (0..self.blocks[level]).fold(input, |x, _| conv3x3(relu(conv3x3(x.clone(), next())), next()) + x)
-        };
-        let mut x = blocks(0, conv3x3(fold_pixels(views.features.clone()), next()), &mut next);
-        let mut skips = Vec::new();
-        for level in 1..self.widths.len() {
-            skips.push(x.clone());
-            x = blocks(level, mix(fold_pixels(x), next()), &mut next);
-        }
-        for (level, skip) in skips.into_iter().enumerate().rev() {
-            x = blocks(level, unfold_pixels(mix(x, next())) + skip, &mut next);
-        }
-        let [height, width] = views.extent;
-        unfold_pixels(mix(x, next())).squeeze_dim::<3>(3).narrow(1, 0, height).narrow(2, 0, width)
+    /// The longest side of the planes of this `rank` that it should be given, context aside: one layer of a
+    /// picture of 768×768 takes 30 MB, and a trace is padded to a cell's height.
+    pub fn longest(network: &UNet, rank: usize) -> usize {
+        const SIDE: usize = 768;
+        if rank == 1 { SIDE * SIDE / network.architecture.cell() } else { SIDE }
     }
 }
 
-impl Refiner {
-    /// The noise in `noisy` pictures, in their units; see [`Hourglass::view`].
-    pub(crate) fn noise(&self, noisy: Tensor<3>, sigmas: Tensor<3>, guide: Tensor<3>) -> Tensor<3> {
-        let found = self.hourglass.noise(&self.weights, &self.hourglass.view(noisy, sigmas.clone(), guide));
-        // Gaussian noise is never larger, whatever a network says of a picture unlike any it knows.
-        found.clamp(-5.0, 5.0) * sigmas
+impl Prior for Refiner<'_> {
+    fn step(&self, noisy: Tensor<2>, level: f32) -> Result<Tensor<2>> {
+        let ([count, size], width, device) = (noisy.dims(), self.extent[self.extent.len() - 1], noisy.device());
+        let (planes, sigma) =
+            (noisy.clone().reshape([count, size / width, width]), Tensor::full([1; 3], level, &device));
+        let guide = tensor(brightness(&array(planes.clone())).into_values(), planes.dims(), &device);
+        let found = self.turns.iter().map(|turn| {
+            // Each of these is its own inverse, and they commute.
+            let turned = |planes: Tensor<3>| {
+                let planes = if turn & 2 == 0 { planes } else { planes.flip([1, 2]) };
+                if turn & 1 == 0 { planes } else { planes.transpose() }
+            };
+            turned(self.network.noise(turned(planes.clone()), sigma.clone(), turned(guide.clone())))
+        });
+        let noise = found.reduce(|a, b| a + b).expect("there is a turn") / self.turns.len() as f32;
+        Ok(noisy - noise.reshape([count, size]))
     }
 }
 
 /// The local brightness of pictures `[count, height, width]`.
 pub fn brightness(pictures: &Array) -> Array {
-    [2, 1, 2]
-        .iter()
-        .fold(pictures.box_blurred(1, BRIGHTNESS_RADIUS), |blurred, &axis| blurred.box_blurred(axis, BRIGHTNESS_RADIUS))
-}
-
-/// A 1×1 convolution.
-fn mix(pictures: Tensor<4>, weights: Tensor<2>) -> Tensor<4> {
-    let ([count, height, width, inputs], outputs) = (pictures.dims(), weights.dims()[1]);
-    let mixed = pictures.reshape([count, height * width, inputs]).matmul(weights.unsqueeze());
-    mixed.reshape([count, height, width, outputs])
-}
-
-/// Halves the resolution by moving each 2×2 cell into the channels.
-fn fold_pixels(pictures: Tensor<4>) -> Tensor<4> {
-    let [count, height, width, channels] = pictures.dims();
-    let cells = pictures.reshape([count * height / 2, 2, width / 2, 2 * channels]).swap_dims(1, 2);
-    cells.reshape([count, height / 2, width / 2, 4 * channels])
-}
-
-/// Undoes [`fold_pixels`].
-fn unfold_pixels(pictures: Tensor<4>) -> Tensor<4> {
-    let [count, height, width, channels] = pictures.dims();
-    let lines = pictures.reshape([count * height, width, 2, channels / 2]).swap_dims(1, 2);
-    lines.reshape([count, 2 * height, 2 * width, channels / 4])
+    box_mean(&box_mean(pictures, 2, BRIGHTNESS_RADIUS), 2, BRIGHTNESS_RADIUS)
 }

@@ -7,7 +7,7 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
 use crate::error::{Error, Result, require};
-use crate::frames::Array;
+use crate::frames::{Array, ArrayExt};
 
 #[derive(Default)]
 pub struct Tensors {
@@ -44,14 +44,14 @@ impl Tensors {
     pub fn to_bytes(&self, halved: impl Fn(&str) -> bool) -> Vec<u8> {
         let encode = |(name, array): (&String, &Array)| -> (Dtype, Vec<u8>) {
             if halved(name) {
-                (Dtype::F16, array.values.iter().flat_map(|&value| f16::from_f32(value).to_le_bytes()).collect())
+                (Dtype::F16, array.values().iter().flat_map(|&value| f16::from_f32(value).to_le_bytes()).collect())
             } else {
-                (Dtype::F32, array.values.iter().flat_map(|value| value.to_le_bytes()).collect())
+                (Dtype::F32, array.values().iter().flat_map(|value| value.to_le_bytes()).collect())
             }
         };
         let encoded: Vec<_> = self.arrays.iter().map(encode).collect();
         let views = self.arrays.iter().zip(&encoded).map(|((name, array), (dtype, bytes))| {
-            (name, TensorView::new(*dtype, array.shape.clone(), bytes).expect("an array fills its shape"))
+            (name, TensorView::new(*dtype, array.shape().to_vec(), bytes).expect("an array fills its shape"))
         });
         safetensors::serialize(views, Some(self.metadata.clone())).expect("the views are consistent")
     }

@@ -2,14 +2,13 @@
 
 use burn::tensor::Tensor;
 
-use super::literal::{algorithm_1, digits, squared_distance};
-use super::{Effort, Reproduction, row};
-use crate::Context;
+use super::literal::{Found, Trial, digits, squared_distance};
+use super::reproduction::{Effort, Reproduction, row};
 use crate::compute::values;
-use crate::denoise::Operator;
+use crate::context::Context;
 use crate::error::Result;
-use crate::frames::Array;
-use crate::plot::{Figure, Panel, Tones, sheet};
+use crate::frames::{Array, ArrayExt};
+use crate::report::plot::{Figure, Panel, Tones, sheet};
 
 const SHOWN: usize = 8;
 
@@ -25,9 +24,8 @@ pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
     let (mut panels, mut rows) = (Vec::new(), Vec::new());
     for (i, variance) in [0.0, 0.5, 1.0, 2.0, 4.0, 6.0].into_iter().enumerate() {
         let iterations = effort.pick(1000, 300);
-        let (latents, noisy) =
-            algorithm_1((&generator, Operator::Identity), (clean.clone(), variance), iterations, &context.inner(i));
-        let restored = generator.generate(latents);
+        let trial = Trial { generator: &generator, matrix: None, clean: clean.clone(), variance, iterations };
+        let Found { noisy, samples: restored, .. } = trial.run(&context.inner(i))?;
         let [before, after] = [&noisy, &restored].map(|digits| squared_distance(digits.clone(), clean.clone()));
         panels.extend([
             strip(format!("noisy, σ² = {variance}"), noisy),

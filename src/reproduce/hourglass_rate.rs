@@ -2,13 +2,14 @@
 
 use burn::tensor::activation::relu;
 
-use super::{Effort, Reproduction, row};
-use crate::Context;
+use super::reproduction::{Effort, Reproduction, row};
 use crate::compute::{rows, values};
+use crate::context::Context;
 use crate::error::Result;
 use crate::frames::stats;
-use crate::plot::{Chart, Figure, Panel, Style};
-use crate::simulate::{gaussian, random_generator};
+use crate::prior::Generator;
+use crate::report::plot::{Chart, Figure, Panel, Style};
+use crate::simulate::gaussian;
 
 const HIDDEN: usize = 500;
 
@@ -18,7 +19,7 @@ pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
     let logarithm = ((2 * HIDDEN * size) as f32).ln();
     let shares = |k: usize| {
         let random = &mut context.random(k);
-        let generator = random_generator(&[k, HIDDEN, size], random, device);
+        let generator = Generator::random(&[k, HIDDEN, size], random, device);
         let encoder = rows(gaussian(&[size, k], random), device) / (size as f32).sqrt();
         let noise = rows(gaussian(&[trials, size], random), device);
         let passed = generator.generate(relu(noise.clone().matmul(encoder)));

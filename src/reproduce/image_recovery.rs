@@ -2,22 +2,16 @@
 
 use std::time::Instant;
 
-use super::{Effort, Reproduction, row};
-use crate::Context;
-use crate::deconvolve::{Kind, Method, Mgd, Settings, Start, deconvolve};
+use super::reproduction::{Effort, Reproduction, row};
+use crate::context::Context;
+use crate::deconvolve::{Kind, Method, Mgd, Settings, deconvolve};
 use crate::error::Result;
-use crate::frames::{Array, Stack};
+use crate::frames::{Array, ArrayExt, Stack};
 use crate::io::photograph;
-use crate::plot::{Figure, Panel, Tones};
+use crate::report::plot::{Figure, Panel, Tones};
 use crate::simulate::{Recording, Score, aligned, camera_track, periodic};
 
-const METHODS: [(&str, Method, Start); 5] = [
-    ("log-cosh from random", Method::Mgd, Start::Random),
-    ("ℓ4 from random", Method::L4, Start::Random),
-    ("log-cosh from a frame", Method::Mgd, Start::Frame),
-    ("ℓ4 from a frame", Method::L4, Start::Frame),
-    ("our default", Method::Auto, Start::Random),
-];
+const METHODS: [(&str, Method); 3] = [("log-cosh", Method::Mgd), ("ℓ4", Method::L4), ("our default", Method::Auto)];
 
 pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
     let (side, count, blur) = effort.pick((128, 1000, 21), (64, 200, 11));
@@ -43,26 +37,24 @@ pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
             Panel::Picture("its frame".into(), recording.frames.part(0), Tones::Full),
         ]);
         let stack = Stack::new(&recording.frames)?;
-        for (name, method, start) in METHODS {
-            let settings = Settings {
-                method,
-                mgd: Mgd { start, theta: 0.1, restarts: Some(1), ..Mgd::default() },
-                ..Settings::default()
-            };
+        for (name, method) in METHODS {
+            let mgd = Mgd { theta: Some(0.1), restarts: Some(1), ..Mgd::default() };
+            let mgd = if method == Method::Auto { Mgd::default() } else { mgd };
+            let settings = Settings { method, mgd, ..Settings::default() };
             let started = Instant::now();
             let solution = deconvolve(&stack, &settings, &context.inner(1))?;
             let seconds = started.elapsed().as_secs_f32();
             let psnr = Score::new(&solution.common, &truth, solution.kind == Kind::Periodic)?.psnr;
             panels.push(picture(format!("{name}: {psnr:.0} dB, {seconds:.1} s"), &aligned(&solution.common, &truth)));
             rows.push(row![input, name, psnr, seconds]);
-            context.progress.advance(1);
+            context.advance(1)?;
         }
     }
     let title = format!(
-        "A photograph from {count} frames of {side}×{side} (Shi & Chi, Fig. 4)\nθ = 0.1; one start and at most 200 iterations; shown after the best shift and scale"
+        "A photograph from {count} frames of {side}×{side} (Shi & Chi, Fig. 4)\nθ = 0.1; one random start and at most 200 iterations; shown after the best shift and scale"
     );
     Ok(Reproduction {
-        figure: Figure { title, panels, columns: 4, cell: [300, 294] },
+        figure: Figure { title, panels, columns: 6, cell: [280, 294] },
         columns: &["input", "method", "psnr", "seconds"],
         rows,
     })

@@ -1,13 +1,12 @@
 //! Heckel et al., Figure 4, right: the error with the two learned generators, against the noise.
 
-use super::literal::{algorithm_1, digits, squared_distance};
-use super::{Effort, Reproduction, row};
-use crate::Context;
+use super::literal::{Trial, digits, squared_distance};
+use super::reproduction::{Effort, Reproduction, row};
 use crate::compute::map_parts;
-use crate::denoise::Operator;
+use crate::context::Context;
 use crate::error::Result;
-use crate::frames::stats;
-use crate::plot::{Chart, Figure, Panel, Style};
+use crate::frames::stats::{self, Point};
+use crate::report::plot::{Chart, Figure, Panel, Style};
 
 pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
     let trials = effort.trials(200, 40);
@@ -16,15 +15,21 @@ pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
     for k in [10, 20] {
         let (generator, clean) = digits(&format!("digits-{k}"), trials, context)?;
         let error = |&variance: &usize| {
-            let (noisy, iterations) = ((clean.clone(), variance as f32), effort.pick(500, 400));
-            let (latents, _) =
-                algorithm_1((&generator, Operator::Identity), noisy, iterations, &context.inner(variance));
-            (variance as f64, f64::from(squared_distance(generator.generate(latents), clean.clone())), 1.0)
+            let iterations = effort.pick(500, 400);
+            let trial = Trial {
+                generator: &generator,
+                matrix: None,
+                clean: clean.clone(),
+                variance: variance as f32,
+                iterations,
+            };
+            let error = squared_distance(trial.run(&context.inner(variance))?.samples, clean.clone());
+            Ok(Point { x: variance as f64, y: error.into(), weight: 1.0 })
         };
-        let points = map_parts(&context.device, &variances, error);
-        rows.extend(points.iter().map(|(variance, error, _)| row![k, variance, *error as f32]));
+        let points = map_parts(&context.device, &variances, error).into_iter().collect::<Result<Vec<_>>>()?;
+        rows.extend(points.iter().map(|point| row![k, point.x, point.y as f32]));
         let (intercept, slope) = stats::fit_line(&points);
-        chart = chart.with(&format!("k = {k}"), Style::Dots, points.iter().map(|point| (point.0, point.1)));
+        chart = chart.with(&format!("k = {k}"), Style::Dots, points.iter().map(|point| (point.x, point.y)));
         chart = chart.with(
             &format!("fit, slope {slope:.4}"),
             Style::Dashed,

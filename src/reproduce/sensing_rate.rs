@@ -1,13 +1,14 @@
 //! Heckel et al., §6: the error of compressed sensing with a random generator, beside σ²k/m.
 
-use super::literal::{algorithm_1, squared_distance};
-use super::{Effort, Reproduction, row};
-use crate::Context;
+use super::literal::{Trial, squared_distance};
+use super::reproduction::{Effort, Reproduction, row};
 use crate::compute::{map_parts, rows};
-use crate::denoise::Operator;
+use crate::context::Context;
 use crate::error::Result;
-use crate::plot::{Chart, Figure, Panel, Style};
-use crate::simulate::{gaussian, random_generator};
+use crate::operator::Matrix;
+use crate::prior::Generator;
+use crate::report::plot::{Chart, Figure, Panel, Style};
+use crate::simulate::gaussian;
 
 const SIZE: usize = 1500;
 const VARIANCE: f32 = 0.25;
@@ -18,17 +19,21 @@ pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
     let (mut chart, mut table) =
         (Chart::new("", "measurements m", "squared error of the image").logarithmic(), Vec::new());
     for k in [10, 20] {
-        let generator = random_generator(&[k, 500, SIZE], &mut context.random(k), device);
+        let generator = Generator::random(&[k, 500, SIZE], &mut context.random(k), device);
         let error = |&m: &usize| {
             let random = &mut context.inner(k).random(m);
-            let operator = Operator::matrix(rows(gaussian(&[m, SIZE], random), device) / (m as f32).sqrt());
+            let matrix = Some(Matrix::new(rows(gaussian(&[m, SIZE], random), device) / (m as f32).sqrt()));
             let clean = generator.generate(rows(gaussian(&[trials, k], random), device));
-            let measured = (operator.apply(clean.clone()), VARIANCE);
-            let (latents, _) =
-                algorithm_1((&generator, operator), measured, effort.pick(300, 150), &context.inner(k).inner(m));
-            (m as f32, squared_distance(generator.generate(latents), clean))
+            let trial = Trial {
+                generator: &generator,
+                matrix,
+                clean: clean.clone(),
+                variance: VARIANCE,
+                iterations: effort.pick(300, 150),
+            };
+            Ok((m as f32, squared_distance(trial.run(&context.inner(k).inner(m))?.samples, clean)))
         };
-        let points = map_parts(device, counts, error);
+        let points = map_parts(device, counts, error).into_iter().collect::<Result<Vec<_>>>()?;
         table.extend(points.iter().map(|(m, error)| row![k, m, error, VARIANCE * k as f32 / m]));
         chart = chart.with(&format!("k = {k}"), Style::Marked, points.clone()).with(
             "σ²k/m",

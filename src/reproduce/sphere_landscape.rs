@@ -1,13 +1,13 @@
 //! Shi & Chi, Figure 1: the loss over the sphere at n = 3.
 
-use super::{Effort, Reproduction, row};
-use crate::Context;
+use super::reproduction::{Effort, Reproduction, row};
 use crate::compute::{Fourier, Spectra, Spectrum, rows, scalar, vector};
+use crate::context::Context;
 use crate::deconvolve::Mgd;
-use crate::deconvolve::periodic::{mgd::loss, whiten::Whitened};
 use crate::error::Result;
-use crate::frames::{Array, Stack};
-use crate::plot::{Chart, Figure, Map, Panel, Style};
+use crate::frames::{Array, ArrayExt, Stack};
+use crate::papers::shi_chi::{loss, precondition};
+use crate::report::plot::{Chart, Figure, Map, Panel, Style};
 use crate::simulate::{Recording, periodic};
 
 const FRAMES: usize = 30;
@@ -20,13 +20,17 @@ pub fn problem(context: &Context) -> Recording {
 pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
     let Recording { frames, common, sparse } = problem(context);
     let (stack, fourier) = (Stack::new(&frames)?, Fourier::new(&[3], &context.device));
-    let whitened = Whitened::new(&stack, 0.3, false, context)?;
-    let filter = fourier.spectrum(vector(common.values, &context.device));
+    let whitened = precondition(&stack, 0.3, false, context)?;
+    let filter = fourier.spectrum(vector(common.into_values(), &context.device));
     let spectra = |frames: &Array| fourier.spectra(rows(frames.clone(), &context.device));
     let cases: [(&str, Spectra, Spectrum); 3] = [
         ("orthogonal filter", spectra(&sparse), Spectrum::real(filter.re.ones_like())),
         ("general filter", spectra(&frames), filter.clone()),
-        ("general filter with preconditioning", whitened.chunk(0)?, filter.scaled(whitened.gains.clone())),
+        (
+            "general filter with preconditioning",
+            whitened.chunk(0)?.spectra,
+            filter.scaled(whitened.whitener.gains.clone()),
+        ),
     ];
 
     let cells = effort.pick(60, 14);
@@ -49,7 +53,7 @@ pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
             let value = scalar(loss(
                 &fourier,
                 &frames,
-                Mgd::default().log_cosh(3),
+                Mgd::default().log_cosh(3).0.penalty,
                 vector(h.map(|x| x as f32).into(), &context.device),
             )) / FRAMES as f32;
             table.push(row![name, longitude, latitude, value]);
@@ -57,8 +61,8 @@ pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
         });
         let inverse = fourier.array(&filter.inverse(filter.re.zeros_like())).unit();
         let answers = (0..6).map(|i| {
-            let answer = inverse.window(&[i / 2], &[3]).map(|value| if i % 2 == 0 { value } else { -value });
-            let [x, y, z] = turned(&[0, 1, 2].map(|axis| f64::from(answer.values[axis])), true);
+            let answer = inverse.window(&[i / 2], &[3]) * if i % 2 == 0 { 1.0 } else { -1.0 };
+            let [x, y, z] = turned(&[0, 1, 2].map(|axis| f64::from(answer[[axis]])), true);
             (y.atan2(x).to_degrees(), z.asin().to_degrees())
         });
         let chart =

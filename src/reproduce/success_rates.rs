@@ -1,12 +1,12 @@
 //! Shi & Chi, Figure 3: how often log-cosh and ℓ4 recover a random filter.
 
-use super::{Effort, Reproduction, row};
-use crate::Context;
+use super::reproduction::{Effort, Reproduction, row};
 use crate::compute::map_parts;
+use crate::context::Context;
 use crate::deconvolve::{Method, Settings, deconvolve};
-use crate::error::Result;
-use crate::frames::{Array, Stack};
-use crate::plot::{Chart, Figure, Map, Panel};
+use crate::error::{Error, Result};
+use crate::frames::{Array, ArrayExt, Stack};
+use crate::report::plot::{Chart, Figure, Map, Panel};
 use crate::simulate::{inverse_filter_score, periodic, random_filter};
 
 /// n, θ and κ: each one's name, its values in turn, and its value while another varies.
@@ -39,7 +39,7 @@ pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
                     .collect::<Result<Vec<_>>>()?;
                 rates.push(outcomes.iter().filter(|&&recovered| recovered).count() as f32 / trials as f32);
                 rows.push(row![key, n, count, theta, kappa, rates[rates.len() - 1]]);
-                context.progress.advance(1);
+                context.advance(1)?;
             }
             let (chart, values) = (
                 Chart::new(&format!("{name}: ({symbol}, p)"), "frames p", symbol),
@@ -68,9 +68,11 @@ fn recovers(method: Method, (n, count, theta, kappa): (usize, usize, f32, f32), 
     let truth = random_filter(&[n], kappa, random);
     let recording = periodic(Array::stack(std::slice::from_ref(&truth)), count, theta, random);
     let mut settings = Settings { method, ..Settings::default() };
-    settings.mgd.theta = theta;
+    settings.mgd.theta = Some(theta);
     let stack = Stack::new(&recording.frames)?;
     // A few sparse frames can all be empty, and then there is nothing to recover from.
-    Ok(deconvolve(&stack, &settings, context)
-        .is_ok_and(|solution| inverse_filter_score(&solution.common.part(0), &truth) > 0.99))
+    match deconvolve(&stack, &settings, context) {
+        Err(Error::Data(_)) => Ok(false),
+        found => Ok(inverse_filter_score(&found?.common.part(0), &truth) > 0.99),
+    }
 }

@@ -1,13 +1,13 @@
 //! Heckel et al., Figure 4, left and middle: the error with a random generator, beside σ²k/n.
 
-use super::literal::{algorithm_1, squared_distance};
-use super::{Effort, Reproduction, row};
-use crate::Context;
+use super::literal::{Trial, squared_distance};
+use super::reproduction::{Effort, Reproduction, row};
 use crate::compute::{map_parts, rows};
-use crate::denoise::Operator;
+use crate::context::Context;
 use crate::error::Result;
-use crate::plot::{Chart, Figure, Panel, Style};
-use crate::simulate::{gaussian, random_generator};
+use crate::prior::Generator;
+use crate::report::plot::{Chart, Figure, Panel, Style};
+use crate::simulate::gaussian;
 
 const SIZE: usize = 1500;
 
@@ -17,27 +17,29 @@ pub fn run(effort: Effort, context: &Context) -> Result<Reproduction> {
     let variances: &[f32] = effort.pick(&[0.0, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0], &[0.0, 0.5, 1.0]);
     let errors = |&(k, variance): &(usize, f32)| {
         let random = &mut context.inner(k).random(variance.to_bits() as usize);
-        let generator = random_generator(&[k, 500, SIZE], random, &context.device);
+        let generator = Generator::random(&[k, 500, SIZE], random, &context.device);
         let truth = rows(gaussian(&[trials, k], random), &context.device);
         let clean = generator.generate(truth.clone());
-        let (found, _) = algorithm_1(
-            (&generator, Operator::Identity),
-            (clean.clone(), variance),
-            effort.pick(200, 100),
-            &context.inner(k).inner(variance.to_bits() as usize),
-        );
-        [
-            squared_distance(found.clone(), truth),
-            squared_distance(generator.generate(found), clean),
+        let trial = Trial {
+            generator: &generator,
+            matrix: None,
+            clean: clean.clone(),
+            variance,
+            iterations: effort.pick(200, 100),
+        };
+        let found = trial.run(&context.inner(k).inner(variance.to_bits() as usize))?;
+        Ok([
+            squared_distance(found.latents, truth),
+            squared_distance(found.samples, clean),
             variance * k as f32 / SIZE as f32,
-        ]
+        ])
     };
 
     let (mut panels, mut table) = (Vec::new(), Vec::new());
     let by_latent: Vec<_> = latents.iter().map(|&k| (k, 0.25)).collect();
     let by_noise: Vec<_> = variances.iter().map(|&variance| (50, variance)).collect();
     for (title, axis, cases) in [("σ² = 0.25", "k", by_latent), ("k = 50", "σ²", by_noise)] {
-        let found = map_parts(&context.device, &cases, errors);
+        let found = map_parts(&context.device, &cases, errors).into_iter().collect::<Result<Vec<_>>>()?;
         table.extend(cases.iter().zip(&found).map(|((k, variance), errors)| row![k, variance, errors[0], errors[1]]));
         let series = |i: usize| {
             cases

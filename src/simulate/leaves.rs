@@ -1,15 +1,17 @@
 //! Synthetic pictures to train on: shapes of all sizes that hide each other, like fallen leaves.
 //!
 //! Such pictures share the edges and the scale invariance of photographs (Lee, Mumford and Huang,
-//! 2001). Filling the leaves with shading, stripes and scraps of real pictures adds texture.
+//! 2001). Filling the leaves with shading, stripes and scraps of real pictures adds texture. The ranges that
+//! are drawn from are the definition of the training set, not settings of a solver.
 
 use std::f32::consts::{PI, TAU};
 
 use rand::RngExt;
 
-use super::gaussian;
-use crate::Random;
-use crate::frames::Array;
+use super::draws::gaussian;
+use crate::context::Random;
+use crate::frames::filter::box_blurred;
+use crate::frames::{Array, ArrayExt};
 
 /// Leaves are drawn at this many times the resolution, so that edges fall between pixels.
 const FINER: usize = 2;
@@ -39,7 +41,7 @@ enum Fill<'a> {
 pub fn dead_leaves(side: usize, scraps: &[Array], random: &mut Random) -> Array {
     let fine = side * FINER;
     let grain = grain(random);
-    let mut canvas = Array::zeros(&[fine, fine]);
+    let mut canvas = vec![0.0; fine * fine];
     let (smallest, largest) = (log_uniform(3.0, 70.0, random), fine as f32 * 0.7);
     let (spread, upright) =
         (random.random_range(0.3..1.0), random.random_bool(0.35).then(|| random.random_range(-0.1..0.1)));
@@ -74,7 +76,7 @@ pub fn dead_leaves(side: usize, scraps: &[Array], random: &mut Random) -> Array 
                     _ => u * u + v * v < 1.0,
                 };
                 if inside {
-                    canvas.values[y * fine + x] = grey + fill.at(along, across);
+                    canvas[y * fine + x] = grey + fill.at(along, across);
                     covered += f32::from(!first);
                 }
             }
@@ -82,7 +84,8 @@ pub fn dead_leaves(side: usize, scraps: &[Array], random: &mut Random) -> Array 
         (covered, first) = (covered + 1.0, false);
     }
     // A lens is never perfect: from none to three passes of a small blur.
-    let blurred = (0..2 * random.random_range(0..4)).fold(canvas, |canvas, pass| canvas.box_blurred(pass % 2, 1));
+    let blurred = (0..2 * random.random_range(0..4))
+        .fold(Array::new(&[fine, fine], canvas), |canvas, pass| box_blurred(&canvas, pass % 2, 1));
     blurred
         .reshaped(&[side, FINER, side, FINER])
         .permuted(&[1, 3, 0, 2])
@@ -94,7 +97,7 @@ impl<'a> Fill<'a> {
     fn draw(radius: f32, scraps: &'a [Array], grain: &'a Array, random: &mut Random) -> Self {
         let scrap = |picture: &'a Array, contrast: f32, stretch: f32, random: &mut Random| {
             let zoom = log_uniform(0.25, 1.0, random);
-            let centre = [0, 1].map(|axis| random.random_range(0.0..picture.shape[axis] as f32));
+            let centre = [0, 1].map(|axis| random.random_range(0.0..picture.shape()[axis] as f32));
             Self::Scrap { picture, contrast, zoom: [zoom / stretch, zoom], centre }
         };
         match random.random_range(0..10) {
@@ -127,11 +130,11 @@ impl<'a> Fill<'a> {
             Self::Scrap { picture, contrast, zoom, centre } => {
                 let [(y, dy), (x, dx)] = [(0, along), (1, across)].map(|(axis, offset)| {
                     // Beyond its edges the picture is mirrored.
-                    let last = picture.shape[axis] as f32 - 1.001;
+                    let last = picture.shape()[axis] as f32 - 1.001;
                     let position = last - ((centre[axis] + offset * zoom[axis]).rem_euclid(2.0 * last) - last).abs();
                     (position as usize, position.fract())
                 });
-                let line = |y: usize| picture.at(&[y, x]) * (1.0 - dx) + picture.at(&[y, x + 1]) * dx;
+                let line = |y: usize| picture[[y, x]] * (1.0 - dx) + picture[[y, x + 1]] * dx;
                 contrast * (line(y) * (1.0 - dy) + line(y + 1) * dy - 0.5)
             }
         }
@@ -140,12 +143,12 @@ impl<'a> Fill<'a> {
 
 /// Noise with detail at every scale.
 fn grain(random: &mut Random) -> Array {
-    let mut grain = Array::zeros(&[128, 128]).map(|_| 0.5);
+    let mut grain = Array::from_elem(vec![128, 128], 0.5);
     for radius in [0, 1, 2, 5, 11] {
         let layer =
-            [0, 1, 0, 1].iter().fold(gaussian(&grain.shape, random), |layer, &axis| layer.box_blurred(axis, radius));
+            [0, 1, 0, 1].iter().fold(gaussian(grain.shape(), random), |layer, &axis| box_blurred(&layer, axis, radius));
         let weight = random.random_range(0.0..0.2) * (1.0 + 3.0 * radius as f32);
-        grain.values.iter_mut().zip(layer.values).for_each(|(sum, value)| *sum += weight * value);
+        grain.scaled_add(weight, &layer);
     }
     grain
 }

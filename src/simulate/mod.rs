@@ -3,9 +3,11 @@
 mod draws;
 mod leaves;
 mod problems;
+mod recipe;
 mod score;
 
-pub use draws::{bernoulli_gaussian, camera_track, gaussian, random_filter, random_generator, with_noise};
+pub use draws::{bernoulli_gaussian, camera_track, gaussian, random_filter, with_noise};
 pub(crate) use leaves::{dead_leaves, log_uniform};
 pub use problems::{Recording, burst, periodic, pulse_shape, pulses};
+pub use recipe::{Kind, Recipe};
 pub use score::{Score, aligned, inverse_filter_score, psnr};

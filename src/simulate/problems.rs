@@ -3,10 +3,10 @@
 use burn::tensor::Device;
 use rand::RngExt;
 
-use super::{bernoulli_gaussian, camera_track, with_noise};
-use crate::Random;
+use super::draws::{bernoulli_gaussian, camera_track, with_noise};
 use crate::compute::{Fourier, fast_length, rows, values, vector};
-use crate::frames::{Array, stats};
+use crate::context::Random;
+use crate::frames::{Array, ArrayExt, stats};
 
 /// Frames, and what they were made of.
 #[derive(Clone, Debug)]
@@ -23,27 +23,30 @@ impl Recording {
     /// The recording with Gaussian noise, as a share of the frames' standard deviation.
     #[must_use]
     pub fn noisy(self, share: f32, random: &mut Random) -> Self {
-        let sigma = share * stats::deviation(&self.frames.values);
+        let sigma = share * stats::deviation(&self.frames.values());
         Self { frames: with_noise(self.frames, sigma, random), ..self }
     }
 
     /// Each channel of `common` circularly convolved with each of the `sparse` inputs of its extent.
     pub fn circular(common: Array, sparse: Array) -> Self {
-        let fourier = Fourier::new(&common.shape[1..], &Device::flex());
+        let fourier = Fourier::new(&common.shape()[1..], &Device::flex());
         let spectra = fourier.spectra(rows(sparse.clone(), fourier.device()));
         let convolve = |channel: Array| {
-            Array::new(&sparse.shape, values(fourier.convolve(&spectra, vector(channel.values, fourier.device()))))
+            Array::new(
+                sparse.shape(),
+                values(fourier.convolve(&spectra, vector(channel.into_values(), fourier.device()))),
+            )
         };
         let mut channels: Vec<Array> = common.parts().map(convolve).collect();
         let frames =
-            if channels.len() == 1 { channels.remove(0) } else { Array::stack(&channels).moved(0, sparse.shape.len()) };
+            if channels.len() == 1 { channels.remove(0) } else { Array::stack(&channels).moved(0, sparse.ndim()) };
         Self { frames, common, sparse }
     }
 }
 
 /// Shi & Chi's model: `common` `[channels, ...extent]` convolved with Bernoulli–Gaussian inputs.
 pub fn periodic(common: Array, count: usize, theta: f32, random: &mut Random) -> Recording {
-    let sparse = bernoulli_gaussian(&[&[count], &common.shape[1..]].concat(), theta, random);
+    let sparse = bernoulli_gaussian(&[&[count], &common.shape()[1..]].concat(), theta, random);
     Recording::circular(common, sparse)
 }
 
@@ -51,9 +54,9 @@ pub fn periodic(common: Array, count: usize, theta: f32, random: &mut Random) ->
 /// pixels. The frames have real borders, so they are smaller than the scene by `side − 1`.
 pub fn burst(scene: &Array, count: usize, side: usize, random: &mut Random) -> Recording {
     let kernels: Vec<Array> = (0..count).map(|_| camera_track(side, random)).collect();
-    let spread: Vec<Array> = kernels.iter().map(|kernel| kernel.at_origin(&scene.shape[1..])).collect();
+    let spread: Vec<Array> = kernels.iter().map(|kernel| kernel.at_origin(&scene.shape()[1..])).collect();
     let Recording { frames, .. } = Recording::circular(scene.clone(), Array::stack(&spread));
-    let extent = [scene.shape[1] + 1 - side, scene.shape[2] + 1 - side];
+    let extent = [scene.shape()[1] + 1 - side, scene.shape()[2] + 1 - side];
     Recording {
         frames: inner(&frames, &extent, side / 2),
         common: inner(scene, &extent, side / 2),
@@ -76,18 +79,18 @@ pub fn pulse_shape(rank: usize, random: &mut Random) -> Array {
         };
         bump(0.0) + 0.3 * bump(1.0)
     });
-    let sum = spot.values.iter().sum::<f32>();
-    spot.map(|value| value / sum)
+    let sum = spot.sum();
+    spot / sum
 }
 
 /// Events at a share `theta` of the samples, through a short centred `pulse`, with real borders.
 /// They are positive if the pulse is, and otherwise of either sign.
 pub fn pulses(pulse: &Array, extent: &[usize], count: usize, theta: f32, random: &mut Random) -> Recording {
-    let reach = pulse.shape.iter().max().map_or(0, |side| side / 2);
+    let reach = pulse.shape().iter().max().map_or(0, |side| side / 2);
     let grid: Vec<usize> = extent.iter().map(|length| fast_length(length + 2 * reach)).collect();
     let mut events = bernoulli_gaussian(&[&[count], &grid[..]].concat(), theta, random);
-    if stats::extremes(&pulse.values).0 >= 0.0 {
-        events = events.map(|event| if event == 0.0 { 0.0 } else { 0.5 + event.abs() });
+    if stats::extremes(&pulse.values()).0 >= 0.0 {
+        events = events.mapv_into(|event| if event == 0.0 { 0.0 } else { 0.5 + event.abs() });
     }
     let Recording { frames, sparse, .. } = Recording::circular(Array::stack(&[pulse.at_origin(&grid)]), events);
     Recording {
@@ -99,7 +102,7 @@ pub fn pulses(pulse: &Array, extent: &[usize], count: usize, theta: f32, random:
 
 /// The part of this `extent`, `margin` from the corner, of the axes that follow the first.
 fn inner(array: &Array, extent: &[usize], margin: usize) -> Array {
-    let mut shape = array.shape.clone();
+    let mut shape = array.shape().to_vec();
     shape[1..=extent.len()].copy_from_slice(extent);
     array.resampled(&shape, |axis, i| if (1..=extent.len()).contains(&axis) { i + margin } else { i })
 }

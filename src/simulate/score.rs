@@ -4,11 +4,11 @@ use burn::tensor::Device;
 
 use crate::compute::{Fourier, Spectrum, fast_length, rows, values, vector};
 use crate::error::{Result, require};
-use crate::frames::{Array, describe, stats};
+use crate::frames::{Array, ArrayExt, describe, stats};
 
-/// The peak signal-to-noise ratio in dB, where `peak` is the value of white. At most 300.
+/// The peak signal-to-noise ratio in dB, where `peak` is the value of white. At most 300, and NaN if a value is.
 pub fn psnr(estimate: &[f32], truth: &[f32], peak: f32) -> f32 {
-    (-10.0 * (stats::mean_squared_error(estimate, truth) / f64::from(peak).powi(2)).max(1e-30).log10()) as f32
+    (-10.0 * (stats::mean_squared_error(estimate, truth) / f64::from(peak).powi(2) + 1e-30).log10()) as f32
 }
 
 /// How near a common signal is to the truth.
@@ -28,19 +28,20 @@ impl Score {
     /// If the shapes cannot be compared.
     pub fn new(estimate: &Array, truth: &Array, circular: bool) -> Result<Self> {
         let comparable = if circular {
-            estimate.shape == truth.shape
+            estimate.shape() == truth.shape()
         } else {
-            estimate.shape.len() == truth.shape.len() && estimate.shape[0] == truth.shape[0]
+            estimate.ndim() == truth.ndim() && estimate.shape()[0] == truth.shape()[0]
         };
         require!(
             comparable,
             "the truth is {}, but the result is {}",
-            describe(&truth.shape),
-            describe(&estimate.shape)
+            describe(truth.shape()),
+            describe(estimate.shape())
         );
+        require!(!truth.has_gaps(), "the truth holds NaN; a score needs every sample");
         let (estimate, truth) =
             if circular { (aligned(estimate, truth), truth.clone()) } else { registered(estimate, truth) };
-        let (estimate, truth) = (&estimate.values, &truth.values);
+        let (estimate, truth) = (&estimate.values(), &truth.values());
         let scale = (stats::dot(estimate, truth) / stats::dot(estimate, estimate).max(f64::MIN_POSITIVE)) as f32;
         let scaled: Vec<f32> = estimate.iter().map(|value| value * scale).collect();
         let (low, high) = stats::extremes(truth);
@@ -51,14 +52,14 @@ impl Score {
 /// Both on one grid, with `estimate` at its best sub-sample shift. Pictures of one size lose a tenth
 /// at each border, which a shift leaves undefined; pulses are padded with zeros.
 fn registered(estimate: &Array, truth: &Array) -> (Array, Array) {
-    let picture = estimate.shape == truth.shape && truth.shape.len() == 3 && truth.shape[1].min(truth.shape[2]) > 60;
+    let picture = estimate.shape() == truth.shape() && truth.ndim() == 3 && truth.shape()[1].min(truth.shape()[2]) > 60;
     let grid: Vec<usize> =
-        (1..truth.shape.len()).map(|axis| fast_length(estimate.shape[axis] + truth.shape[axis])).collect();
+        (1..truth.ndim()).map(|axis| fast_length(estimate.shape()[axis] + truth.shape()[axis])).collect();
     let fourier = Fourier::new(&grid, &Device::flex());
     let pad = |channel: Array| if picture { channel.mirrored(&[0, 0], &grid) } else { channel.at_origin(&grid) };
     let [estimate_grid, truth_grid] =
         [estimate, truth].map(|array| Array::stack(&array.clone().unit().parts().map(pad).collect::<Vec<_>>()));
-    let inner = |array: &Array| match truth.shape[..] {
+    let inner = |array: &Array| match truth.shape()[..] {
         [channels, height, width] if picture => {
             array.window(&[0, height as isize / 10, width as isize / 10], &[channels, height * 4 / 5, width * 4 / 5])
         }
@@ -68,11 +69,11 @@ fn registered(estimate: &Array, truth: &Array) -> (Array, Array) {
         [&estimate_grid, &truth_grid].map(|array| fourier.spectra(rows(array.clone(), fourier.device())));
     let target = inner(&truth_grid);
     let moved = |shift: &[f32]| {
-        inner(&Array::new(&truth_grid.shape, values(fourier.frames(&found, Some(&fourier.delay(shift))))))
+        inner(&Array::new(truth_grid.shape(), values(fourier.frames(&found, Some(&fourier.delay(shift))))))
     };
-    let merit = |shift: &[f32]| stats::cosine(&moved(shift).values, &target.values).abs();
+    let merit = |shift: &[f32]| stats::cosine(&moved(shift).values(), &target.values()).abs();
     let mut shift: Vec<f32> =
-        fourier.array(&fourier.cross(&found, &real)).map(f32::abs).peak().iter().map(|&i| i as f32).collect();
+        fourier.array(&fourier.cross(&found, &real)).abs().peak().iter().map(|&i| i as f32).collect();
     for (step, axis) in [2.0, 1.0, 0.5, 0.25, 0.12, 0.06, 0.03, 0.015]
         .into_iter()
         .flat_map(|step| (0..grid.len()).map(move |axis| (step, axis)))
@@ -87,21 +88,22 @@ fn registered(estimate: &Array, truth: &Array) -> (Array, Array) {
 /// `estimate` after the circular shift and the scale, of either sign, that bring it nearest to
 /// `truth`. Both are `[channels, ...extent]`, and all channels move together.
 pub fn aligned(estimate: &Array, truth: &Array) -> Array {
-    let fourier = Fourier::new(&truth.shape[1..], &Device::flex());
+    let fourier = Fourier::new(&truth.shape()[1..], &Device::flex());
     let [found, real] = [estimate, truth].map(|array| fourier.spectra(rows(array.clone().unit(), fourier.device())));
-    let shift = fourier.array(&fourier.cross(&real, &found)).map(f32::abs).peak();
+    let shift = fourier.array(&fourier.cross(&real, &found)).abs().peak();
     let corner: Vec<isize> = std::iter::once(0).chain(shift.iter().map(|&i| i as isize)).collect();
-    let moved = estimate.window(&corner, &truth.shape);
-    let scale =
-        stats::dot(&moved.values, &truth.values) / stats::dot(&moved.values, &moved.values).max(f64::MIN_POSITIVE);
-    moved.map(|value| value * scale as f32)
+    let moved = estimate.window(&corner, truth.shape());
+    let scale = stats::dot(&moved.values(), &truth.values())
+        / stats::dot(&moved.values(), &moved.values()).max(f64::MIN_POSITIVE);
+    moved * scale as f32
 }
 
 /// Shi & Chi, §4.1: ‖·‖∞/‖·‖₂ of the true filter through the estimate's inverse. Over 0.99 is success.
 pub fn inverse_filter_score(estimate: &Array, truth: &Array) -> f32 {
-    let fourier = Fourier::new(&truth.shape, &Device::flex());
+    let fourier = Fourier::new(truth.shape(), &Device::flex());
     let [found, real]: [Spectrum; 2] =
-        [estimate, truth].map(|array| fourier.spectrum(vector(array.clone().unit().values, fourier.device())));
-    let spike = fourier.array(&(&real * &found.inverse(found.re.zeros_like()))).map(f32::abs);
-    stats::extremes(&spike.values).1 / stats::dot(&spike.values, &spike.values).sqrt().max(f64::MIN_POSITIVE) as f32
+        [estimate, truth].map(|array| fourier.spectrum(vector(array.clone().unit().into_values(), fourier.device())));
+    let spike = fourier.array(&(&real * &found.inverse(found.re.zeros_like()))).abs();
+    stats::extremes(&spike.values()).1
+        / stats::dot(&spike.values(), &spike.values()).sqrt().max(f64::MIN_POSITIVE) as f32
 }

@@ -1,24 +1,36 @@
 //! The one training loop, on burn-train's `Learner`.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use burn::lr_scheduler::{LrScheduler, LrSchedulerRecord};
-use burn::module::{Module, Param};
-use burn::optim::{GradientsParams, LearningRate, ModuleOptimizer};
-use burn::tensor::Tensor;
+use burn::module::{Module, ModuleDisplay};
+use burn::optim::{GradientsAccumulator, LearningRate, Optimizer};
+use burn::tensor::{ExecutionError, Tensor};
 use burn_train::{InferenceStep, ItemLazy, Learner, TrainOutput, TrainStep};
 
+use super::resumable::Resumable;
 use super::snapshot::{Epoch, Stage};
-use crate::compute::{lanes, map_parts, ranges, rows, scalar, value_and_gradients, values};
+use crate::compute::modules::{value_and_module_gradient, weights, with_weights};
+use crate::compute::{lanes, map_parts, ranges, scalar};
+use crate::context::{Context, Random};
 use crate::error::{Result, require};
-use crate::frames::Array;
-use crate::{Context, Random};
 
-/// The summed loss of some examples, as a function of the weights.
-pub type Loss = Box<dyn Fn(&[Tensor<2>]) -> Tensor<1> + Send + Sync>;
+/// The learning rate rises over this share of a run, while the optimiser learns the gradient's size.
+const WARM_UP: f64 = 0.05;
 
-/// Makes the loss of an epoch's examples with these numbers.
-pub type Examples<'a> = Box<dyn Fn(Range<usize>) -> Result<Loss> + Send + Sync + 'a>;
+/// The loss of some examples, as a function of the network.
+pub type Loss<N> = Box<dyn Fn(&N) -> Tensor<1> + Send + Sync>;
+
+/// Makes the summed loss of an epoch's examples with these numbers.
+pub type Examples<'a, N> = Box<dyn Fn(Range<usize>) -> Result<Loss<N>> + Send + Sync + 'a>;
+
+/// Some examples' loss.
+pub struct Scored<N> {
+    pub loss: Loss<N>,
+    /// What it is for a network that has learnt nothing, `[1]`.
+    pub baseline: Tensor<1>,
+}
 
 /// How long and how fast to learn.
 #[derive(Clone, Copy, Debug)]
@@ -34,130 +46,137 @@ pub struct Schedule {
     pub rate: f64,
 }
 
-/// A model, and what it learns from.
-pub trait Lesson: Sync {
-    fn name(&self) -> &'static str;
+/// A network, and what it learns from.
+pub trait Task: Sync {
+    const NAME: &'static str;
+    type Network: Module + ModuleDisplay + Sync + 'static;
+
     fn schedule(&self) -> Schedule;
-    fn optimiser(&self) -> ModuleOptimizer;
-    fn initial_weights(&self, random: &mut Random) -> Vec<Array>;
+    fn optimiser(&self) -> impl Optimizer;
+    /// The network before training.
+    fn network(&self, random: &mut Random, context: &Context) -> Self::Network;
     /// One epoch's examples. All their randomness comes from this context.
-    fn examples(&self, context: Context) -> Examples<'_>;
+    fn examples(&self, context: Context) -> Examples<'_, Self::Network>;
     /// The mean loss of examples that are never trained on.
-    fn validation(&self, context: &Context) -> Result<Loss>;
+    fn validation(&self, context: &Context) -> Result<Scored<Self::Network>>;
 }
 
-/// Trains from where `stage` left off, calling `save` after every epoch, and returns the weights.
+/// A trained network.
+pub struct Fitted<N> {
+    pub network: N,
+    pub curve: Vec<Epoch>,
+    /// The epochs of that which an earlier run did.
+    pub resumed: usize,
+    /// The last validation loss over the baseline.
+    pub relative_loss: f32,
+}
+
+/// Trains from where `stage` left off, calling `save` after every epoch.
 ///
-/// An epoch depends only on the weights before it: the optimiser starts afresh, and the examples
-/// come from the epoch's own seed. So a resumed run ends exactly where an unbroken one would.
-pub fn fit(
-    lesson: &dyn Lesson,
-    stage: &mut Stage,
-    save: &mut dyn FnMut(&Stage) -> Result<()>,
+/// A stage holds the optimiser's state beside the weights, and an epoch's examples come from its own seed.
+/// So a resumed run ends exactly where an unbroken one would.
+pub fn fit<T: Task>(
+    task: &T,
+    stage: Stage,
+    save: &mut dyn FnMut(Stage) -> Result<()>,
     context: &Context,
-) -> Result<Vec<Tensor<2>>> {
-    let (schedule, device) = (lesson.schedule(), &context.device);
-    if stage.weights.is_empty() {
-        stage.weights = lesson.initial_weights(&mut context.random(0));
+) -> Result<Fitted<T::Network>> {
+    let (schedule, device) = (task.schedule(), &context.device);
+    let mut network = task.network(&mut context.random(0), context);
+    let Stage { weights: saved, optimiser, mut curve } = stage;
+    if !curve.is_empty() {
+        network = with_weights(network, saved);
     }
-    let weights = stage.weights.iter().map(|weight| Param::from_tensor(rows(weight.clone(), device).autodiff()));
-    let mut student = Student { weights: weights.collect() };
-    context.progress.begin(lesson.name(), schedule.epochs * schedule.steps);
-    context.progress.advance(stage.curve.len() * schedule.steps);
+    let (optimiser, resumed) = (Resumable::new(task.optimiser(), optimiser), curve.len());
+    let rates = Triangle { schedule, step: resumed * schedule.steps };
+    let mut learner = Learner::new(Model { network }.train(), optimiser.clone().into(), rates);
+    let validation = task.validation(context)?;
+    let held_out = Arc::new(validation.loss);
+
+    context.progress.begin(T::NAME, schedule.epochs * schedule.steps);
+    context.progress.advance(resumed * schedule.steps);
     let shares = ranges(schedule.batch, schedule.batch.div_ceil(lanes(device)).max(schedule.share));
-    for epoch in stage.curve.len()..schedule.epochs {
-        let examples = lesson.examples(context.inner(epoch + 1));
-        let cycle = Cycle { schedule, step: epoch * schedule.steps };
-        let mut learner = Learner::new(student, lesson.optimiser(), cycle);
-        let mut total = Tensor::zeros([1], device);
+    for epoch in resumed + 1..=schedule.epochs {
+        let (examples, mut total) = (task.examples(context.inner(epoch)), Tensor::zeros([1], device));
         for first in (0..schedule.steps).map(|step| step * schedule.batch) {
             let batch = map_parts(device, &shares, |share| examples(first + share.start..first + share.end));
             let output = learner.train_step(batch.into_iter().collect::<Result<_>>()?);
             learner.lr_step();
             learner.optimizer_step(output.grads);
             total = total + output.item.0;
-            context.progress.advance(1);
+            context.advance(1)?;
         }
-        student = learner.model();
+        let model = learner.model().valid();
         let training = scalar(total) / (schedule.steps * schedule.batch) as f32;
-        let validation = scalar(InferenceStep::step(&student, lesson.validation(context)?).0);
-        require!(validation.is_finite(), "training diverged in epoch {}; look for wild values in the data", epoch + 1);
+        let validation = scalar(InferenceStep::step(&model, held_out.clone()).0);
+        require!(
+            (training + validation).is_finite(),
+            "training diverged in epoch {epoch}; look for wild values in the data"
+        );
+        let (name, epochs) = (T::NAME, schedule.epochs);
         context.progress.note(&format!(
-            "{}, epoch {}/{}: training loss {training:.5}, validation loss {validation:.5}",
-            lesson.name(),
-            epoch + 1,
-            schedule.epochs
+            "{name}, epoch {epoch}/{epochs}: training loss {training:.5}, validation loss {validation:.5}"
         ));
-        stage.weights = student.plain().into_iter().map(|weight| Array::new(&weight.dims(), values(weight))).collect();
-        stage.curve.push(Epoch { training, validation });
-        save(stage)?;
+        curve.push(Epoch { training, validation });
+        save(Stage { weights: weights(&model), optimiser: optimiser.save(), curve: curve.clone() })?;
     }
-    Ok(student.plain())
+    let relative_loss = curve[curve.len() - 1].validation / scalar(validation.baseline);
+    Ok(Fitted { network: learner.model().valid().network, curve, resumed, relative_loss })
 }
 
-/// Any of our networks, as burn-train sees it: a list of matrices.
+/// Any of our networks, with burn-train's two steps.
 #[derive(Module, Debug)]
-struct Student {
-    weights: Vec<Param<Tensor<2>>>,
-}
-
-impl Student {
-    fn plain(&self) -> Vec<Tensor<2>> {
-        self.weights.iter().map(|weight| weight.val().without_autodiff()).collect()
-    }
+struct Model<N> {
+    network: N,
 }
 
 /// A loss that is still on the device.
 struct Measured(Tensor<1>);
 
 impl ItemLazy for Measured {
-    fn sync(self) -> std::result::Result<Self, burn::tensor::ExecutionError> {
+    fn sync(self) -> std::result::Result<Self, ExecutionError> {
         Ok(self)
     }
 }
 
-impl TrainStep for Student {
+impl<N: Module + Sync + 'static> TrainStep for Model<N> {
     /// A batch, in one share for each thread.
-    type Input = Vec<Loss>;
+    type Input = Vec<Loss<N>>;
     type Output = Measured;
 
-    fn step(&self, shares: Vec<Loss>) -> TrainOutput<Measured> {
-        let weights = self.plain();
-        let each = map_parts(&weights[0].device(), &shares, |loss| value_and_gradients(&weights, loss));
-        let sum = each
-            .into_iter()
-            .reduce(|(a, of_a), (b, of_b)| (a + b, of_a.into_iter().zip(of_b).map(|(a, b)| a + b).collect()));
-        let (loss, gradients) = sum.expect("a batch has at least one share");
-        let mut grads = GradientsParams::new();
-        self.weights.iter().zip(gradients).for_each(|(weight, gradient)| grads.register(weight.id, gradient));
-        TrainOutput { grads, item: Measured(loss) }
+    fn step(&self, shares: Vec<Loss<N>>) -> TrainOutput<Measured> {
+        let device = self.network.devices()[0].clone().without_autodiff();
+        let (mut gradient, mut total) = (GradientsAccumulator::new(), Vec::new());
+        for (loss, own) in map_parts(&device, &shares, |loss| value_and_module_gradient(&self.network, loss)) {
+            gradient.accumulate(&self.network, own);
+            total.push(loss);
+        }
+        TrainOutput { grads: gradient.grads(), item: Measured(Tensor::cat(total, 0).sum()) }
     }
 }
 
-impl InferenceStep for Student {
-    type Input = Loss;
+impl<N: 'static> InferenceStep for Model<N> {
+    type Input = Arc<Loss<N>>;
     type Output = Measured;
 
-    fn step(&self, loss: Loss) -> Measured {
-        Measured(loss(&self.plain()))
+    fn step(&self, loss: Self::Input) -> Measured {
+        Measured(loss(&self.network))
     }
 }
 
-/// A learning rate that rises over the first twentieth of the run, and then falls evenly to zero.
+/// A learning rate that rises over the [`WARM_UP`], and then falls evenly to zero.
 #[derive(Clone)]
-struct Cycle {
+struct Triangle {
     schedule: Schedule,
     step: usize,
 }
 
-impl LrScheduler for Cycle {
+impl LrScheduler for Triangle {
     fn step(&mut self) -> LearningRate {
         let Schedule { epochs, steps, rate, .. } = self.schedule;
         let done = (self.step as f64 + 0.5) / (epochs * steps) as f64;
-        // The fresh optimiser of each epoch needs a few steps to learn the gradient's size.
-        let settled = ((self.step % steps + 1) as f64 / 10.0).min(1.0);
         self.step += 1;
-        rate * settled * (done * 20.0).min(1.0 - done)
+        rate * (done / WARM_UP).min(1.0 - done)
     }
 
     fn to_record(&self) -> LrSchedulerRecord {

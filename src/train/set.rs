@@ -5,14 +5,33 @@ use std::ops::Range;
 use burn::tensor::{Device, Tensor};
 use rand::seq::SliceRandom;
 
-use crate::Random;
 use crate::compute::{ranges, rows, stream};
+use crate::context::Random;
 use crate::error::{Result, require};
-use crate::frames::{Array, Source, describe};
+use crate::frames::filter::filled;
+use crate::frames::{Array, ArrayExt, Source, describe};
 use crate::prior::Samples;
 
 /// The most values in a sample. A generator's last layer alone then has 100 million weights.
 const LARGEST_SAMPLE: usize = 1 << 18;
+
+/// One sample in this many is held out, which is also the fewest that can be trained on; but no more are than
+/// give the validation loss to a few percent.
+const HELD_OUT_EVERY: usize = 10;
+const MOST_HELD_OUT: usize = 1000;
+
+/// Data with more than this share of zeros, and nothing below, has an exactly black background. It gets the
+/// paper's last ReLU, which keeps it black.
+const BLACK: f64 = 0.2;
+
+/// The standard deviation of handwritten digits in 0..1. The learning rates were chosen on them.
+const SPREAD: f64 = 0.3;
+
+/// Values that are read at once.
+const RUN: usize = 1 << 19;
+
+/// The most samples and values of a survey: 32 samples for each principal component, in 64 MB.
+const SURVEYED: [usize; 2] = [4096, 1 << 24];
 
 /// Samples along a source's first axis. Some, spread evenly, are held out for validation.
 pub struct Set<'a> {
@@ -20,6 +39,8 @@ pub struct Set<'a> {
     pub samples: Samples,
     pub training: Vec<usize>,
     pub held_out: Vec<usize>,
+    /// Whether any value is missing.
+    pub has_gaps: bool,
 }
 
 impl<'a> Set<'a> {
@@ -27,40 +48,41 @@ impl<'a> Set<'a> {
     /// Otherwise the scaling comes from the values.
     pub fn new(source: &'a dyn Source, pixels: bool) -> Result<Self> {
         let layout = source.layout();
+        layout.check()?;
         let (count, shape) = (layout.shape[0], layout.shape[1..].to_vec());
         require!(
-            !shape.is_empty() && count >= 10,
-            "it is {}, but training needs at least 10 samples along the first axis",
+            !shape.is_empty() && count >= HELD_OUT_EVERY,
+            "it is {}, but training needs at least {HELD_OUT_EVERY} samples along the first axis",
             describe(&layout.shape)
         );
         let size = layout.size() / count;
         require!(
             size <= LARGEST_SAMPLE,
-            "samples of {} are over the limit of {LARGEST_SAMPLE} values; use --model refiner for pictures",
+            "samples of {} are over the limit of {LARGEST_SAMPLE} values; use `model=refiner` for pictures",
             describe(&shape)
         );
-        let mut samples = Samples { shape, scale: 255.0, ..Samples::undescribed(size) };
+        let (mut samples, mut has_gaps) =
+            (Samples { shape, scale: u8::MAX.into(), ..Samples::undescribed(size) }, false);
         if !pixels {
-            let (base, total) = (f64::from(source.read(0..1)?[0]), layout.size() as f64);
-            let (mut sum, mut squares, mut zeros, mut negative) = (0.0, 0.0, 0.0, false);
-            for part in ranges(layout.size(), 1 << 20) {
-                for value in source.read(part)? {
-                    let step = f64::from(value) - base;
-                    (sum, squares) = (sum + step, squares + step * step);
+            let (mut base, mut present, mut sum, mut squares, mut zeros, mut negative) =
+                (None, 0.0, 0.0, 0.0, 0.0, false);
+            for part in ranges(layout.size(), RUN) {
+                for value in source.read(part)?.into_iter().filter(|value| !value.is_nan()).map(f64::from) {
+                    let step = value - *base.get_or_insert(value);
+                    (present, sum, squares) = (present + 1.0, sum + step, squares + step * step);
                     (zeros, negative) = (zeros + f64::from(value == 0.0), negative || value < 0.0);
                 }
             }
-            let deviation = (squares / total - (sum / total).powi(2)).sqrt();
-            require!(deviation > 0.0, "all its values are the same, so there is nothing to learn");
-            // Data on an exactly black background gets the paper's last ReLU, which keeps it black.
-            let rectified = !negative && zeros > 0.2 * total;
-            let offset = if rectified { 0.0 } else { (base + sum / total) as f32 };
-            // Handwritten digits in 0..1 have this spread, and the learning rates were chosen on them.
-            samples = Samples { rectified, pixels, offset, scale: (deviation / 0.3) as f32, ..samples };
+            let deviation = (squares / present - (sum / present).powi(2)).sqrt();
+            require!(deviation > 0.0, "all its values are the same or missing, so there is nothing to learn");
+            let rectified = !negative && zeros > BLACK * present;
+            let offset = if rectified { 0.0 } else { (base.unwrap_or_default() + sum / present) as f32 };
+            samples = Samples { rectified, pixels, offset, scale: (deviation / SPREAD) as f32, ..samples };
+            has_gaps = present < layout.size() as f64;
         }
-        let every = (count / 1000).max(10);
+        let every = (count / MOST_HELD_OUT).max(HELD_OUT_EVERY);
         let (held_out, training) = (0..count).partition(|index| index % every == every - 1);
-        Ok(Self { source, samples, training, held_out })
+        Ok(Self { source, samples, training, held_out, has_gaps })
     }
 
     pub fn size(&self) -> usize {
@@ -71,7 +93,7 @@ impl<'a> Set<'a> {
         self.training.len() + self.held_out.len()
     }
 
-    /// Every sample through a `map` to this `width`, as `[count, width]`.
+    /// Every sample, [`completed`](Self::completed), through a `map` to this `width`, as `[count, width]`.
     pub fn mapped(
         &self,
         width: usize,
@@ -79,16 +101,22 @@ impl<'a> Set<'a> {
         device: &Device,
     ) -> Result<Tensor<2>> {
         let mut all = Tensor::zeros([self.count(), width], device);
-        let part =
-            |part: &Range<usize>| Ok((part.clone(), map(rows(self.read(&part.clone().collect::<Vec<_>>())?, device))));
-        stream(device, &ranges(self.count(), (1 << 19) / self.size()), part, |(part, mapped)| {
+        let part = |part: &Range<usize>| {
+            Ok((part.clone(), map(rows(self.completed(self.read(&part.clone().collect::<Vec<_>>())?), device))))
+        };
+        stream(device, &ranges(self.count(), RUN / self.size()), RUN, part, |(part, mapped)| {
             all.inplace(|all| all.slice_assign(part, mapped));
             Ok(())
         })?;
         Ok(all)
     }
 
-    /// These samples, as `[count, size]`.
+    /// Samples with a guess at what is missing, which a network can be shown but is not held to.
+    pub fn completed(&self, samples: Array) -> Array {
+        if self.has_gaps { filled(samples, self.samples.shape.len()) } else { samples }
+    }
+
+    /// These samples, as `[count, ...shape]`.
     pub fn read(&self, which: &[usize]) -> Result<Array> {
         let (size, Samples { offset, scale, .. }) = (self.size(), &self.samples);
         let mut values = Vec::with_capacity(which.len() * size);
@@ -97,13 +125,14 @@ impl<'a> Set<'a> {
                 self.source.read(index * size..(index + 1) * size)?.iter().map(|value| (value - offset) / scale),
             );
         }
-        Ok(Array::new(&[which.len(), size], values))
+        Ok(Array::new(&[&[which.len()], &self.samples.shape[..]].concat(), values))
     }
 
-    /// Training samples from all over the set: enough to estimate a covariance.
+    /// Training samples from all over the set, completed: enough to estimate a covariance.
     pub fn survey(&self) -> Result<Array> {
-        let most = ((1 << 24) / self.size()).min(4096);
-        self.read(&self.training.iter().copied().step_by(self.training.len().div_ceil(most)).collect::<Vec<_>>())
+        let most = (SURVEYED[1] / self.size()).min(SURVEYED[0]);
+        let which: Vec<usize> = self.training.iter().copied().step_by(self.training.len().div_ceil(most)).collect();
+        Ok(self.completed(self.read(&which)?))
     }
 
     /// `count` training samples in random order, each as often as any other.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::resumable::SavedState;
 use crate::frames::Array;
 use crate::prior::tensors::Tensors;
 
@@ -14,16 +15,17 @@ pub struct Epoch {
     pub validation: f32,
 }
 
-/// One network's weights, and the epochs that led to them.
+/// One network's weights, its optimiser's state, and the epochs that led to them.
 #[derive(Clone, Default)]
-pub(super) struct Stage {
+pub struct Stage {
     pub weights: Vec<Array>,
+    pub optimiser: SavedState,
     pub curve: Vec<Epoch>,
 }
 
-/// A generator's stage and a refiner's.
+/// The stages of a run's one or two networks.
 #[derive(Default)]
-pub(super) struct Snapshot {
+pub struct Snapshot {
     /// Everything that decides the run's course. Only an equal run may use the snapshot.
     pub run: String,
     pub stages: [Stage; 2],
@@ -34,22 +36,34 @@ impl Snapshot {
     pub fn resume(bytes: Option<&[u8]>, run: String) -> Self {
         let read = || {
             let mut file = Tensors::parse(bytes?).ok().filter(|file| file.metadata.get("run") == Some(&run))?;
-            let mut curves: [Vec<Epoch>; 2] = serde_json::from_str(file.metadata.get("curves")?).ok()?;
-            Some([0, 1].map(|stage| Stage {
-                weights: (0..).map_while(|i| file.arrays.remove(&format!("{stage}.{i}"))).collect(),
-                curve: std::mem::take(&mut curves[stage]),
-            }))
+            let mut stage = |stage: usize| {
+                let (curve, counters) = serde_json::from_str(file.metadata.get(&stage.to_string())?).ok()?;
+                let weights = (0..).map_while(|i| file.arrays.remove(&format!("{stage}.weight.{i}"))).collect();
+                let prefix = format!("{stage}.optimiser.");
+                let own =
+                    |(name, array): (&String, &Array)| Some((name.strip_prefix(&prefix)?.to_owned(), array.clone()));
+                Some(Stage {
+                    weights,
+                    optimiser: SavedState { arrays: file.arrays.iter().filter_map(own).collect(), counters },
+                    curve,
+                })
+            };
+            Some([stage(0)?, stage(1)?])
         };
         Self { stages: read().unwrap_or_default(), run }
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut file = Tensors::default();
-        for (stage, Stage { weights, .. }) in self.stages.iter().enumerate() {
-            file.arrays.extend(weights.iter().enumerate().map(|(i, weight)| (format!("{stage}.{i}"), weight.clone())));
+        file.metadata.insert("run".into(), self.run.clone());
+        for (stage, Stage { weights, optimiser, curve }) in self.stages.iter().enumerate() {
+            file.arrays
+                .extend(weights.iter().enumerate().map(|(i, weight)| (format!("{stage}.weight.{i}"), weight.clone())));
+            file.arrays.extend(
+                optimiser.arrays.iter().map(|(name, array)| (format!("{stage}.optimiser.{name}"), array.clone())),
+            );
+            file.metadata.insert(stage.to_string(), serde_json::json!([curve, optimiser.counters]).to_string());
         }
-        let curves = serde_json::json!(self.stages.each_ref().map(|stage| &stage.curve));
-        file.metadata.extend([("run".into(), self.run.clone()), ("curves".into(), curves.to_string())]);
         file.to_bytes(|_| false)
     }
 }

@@ -1,5 +1,6 @@
 use std::io::Write;
 
+use unsmear::frames::{Array, ArrayExt};
 use unsmear::simulate::{psnr, with_noise};
 
 use super::{Desk, Run, number, random};
@@ -9,11 +10,15 @@ fn every_backend_gives_the_same_answers() {
     let desk = Desk::new();
     let digits = unsmear::io::mnist::test_digits(4);
     desk.save("noisy.npy", &with_noise(digits.clone(), 0.3, &mut random(0)));
-    desk.save("mask.npy", &unsmear::simulate::gaussian(&[28, 28], &mut random(1)).map(|draw| f32::from(draw > 0.0)));
+    desk.save("mask.npy", &unsmear::simulate::gaussian(&[28, 28], &mut random(1)).mapv(|draw| f32::from(draw > 0.0)));
     desk.save("samples.npy", &digits.reshaped(&[112, 28]));
     desk.ok("simulate periodic --shape 6x10 --count 100 -o periodic");
     desk.ok("simulate pulses --shape 300 --count 12 --noise 0.05 -o pulses");
     desk.ok("simulate burst --shape 96 --count 4 --noise 0.01 -o burst");
+    let kernel = Array::new(&[3, 3], vec![1., 2., 1., 2., 4., 2., 1., 2., 1.]) / 16.0;
+    let blurred = super::known_blur::blurred(&unsmear::io::photograph(34).mean_part(), &kernel);
+    desk.save("blurred.npy", &with_noise(blurred, 0.03, &mut random(2)));
+    desk.save("kernel.npy", &kernel);
     let jobs = [
         "denoise noisy.npy",
         "denoise noisy.npy --method descent --prior digits-20",
@@ -30,7 +35,7 @@ fn every_backend_gives_the_same_answers() {
         for job in jobs {
             let [cpu, other] = ["cpu", backend].map(|backend| {
                 desk.ok(&format!("{job} --backend {backend} -o out.npy"));
-                desk.load("out.npy").values
+                desk.load("out.npy").into_values()
             });
             assert!(psnr(&other, &cpu, 1.0) > 35.0, "{job} on {backend}: {} dB", psnr(&other, &cpu, 1.0));
         }
@@ -42,6 +47,11 @@ fn every_backend_gives_the_same_answers() {
             assert_eq!((&report["backend"], &report["kind"]), (&backend.into(), &kind.into()));
             assert!(number(&report["truth"]["cosine"]) > 0.99, "{kind} {flags} on {backend}: {}", report["truth"]);
         }
+        let [cpu, other] = ["cpu", backend].map(|backend| {
+            desk.ok(&format!("deconvolve blurred.npy --psf kernel.npy --backend {backend} -o out.npy"));
+            desk.load("out.npy").into_values()
+        });
+        assert!(psnr(&other, &cpu, 1.0) > 45.0, "a known blur on {backend}: {} dB", psnr(&other, &cpu, 1.0));
         let report =
             desk.ok(&format!("train samples.npy --latent 8 --hidden 32 --epochs 1 --batch 16 --backend {backend}"));
         assert!(number(&report["curves"]["autoencoder"][0]["validation"]) < 0.03, "{report}");

@@ -1,5 +1,5 @@
 use rand::seq::SliceRandom;
-use unsmear::frames::{Array, Depth, Layout, stats};
+use unsmear::frames::{Array, ArrayExt, Depth, Layout, stats};
 use unsmear::io::photograph;
 use unsmear::simulate::{self, Recording, Score, gaussian, inverse_filter_score, psnr, with_noise};
 
@@ -11,8 +11,8 @@ fn the_built_in_photograph_comes_back_exact_upright_and_in_its_own_units() {
     let report = desk.ok("deconvolve --format npy");
     assert_eq!((&report["kind"], &report["verdict"]), (&"periodic".into(), &"recovered".into()));
     assert!(number(&report["truth"]["psnr"]) > 100.0, "{}", report["truth"]);
-    assert!(psnr(&desk.load("deconvolved/common.npy").values, &photograph(128).moved(0, 2).values, 1.0) > 35.0);
-    assert!(stats::deviation(&desk.load("deconvolved/preview.png").values) > 10.0);
+    assert!(psnr(&desk.load("deconvolved/common.npy").values(), &photograph(128).moved(0, 2).values(), 1.0) > 35.0);
+    assert!(stats::deviation(&desk.load("deconvolved/preview.png").values()) > 10.0);
 }
 
 #[test]
@@ -25,12 +25,12 @@ fn every_method_recovers_filters_of_awkward_sizes_and_explains_the_frames() {
         desk.ok(&format!("deconvolve made/frames.tif --method {method} --format npy -o out"));
         let common = desk.load("out/common.npy");
         assert!(
-            inverse_filter_score(&common, &desk.load("made/common.tif").reshaped(&common.shape)) > 0.99,
+            inverse_filter_score(&common, &desk.load("made/common.tif").reshaped(&common.shape())) > 0.99,
             "{method} {shape}"
         );
         let again = Recording::circular(Array::stack(&[common]), desk.load("out/sparse.npy"));
         assert!(
-            stats::cosine(&again.frames.values, &desk.load("made/frames.tif").values) > 0.99999,
+            stats::cosine(&again.frames.values(), &desk.load("made/frames.tif").values()) > 0.99999,
             "{method} {shape}"
         );
     }
@@ -76,6 +76,40 @@ fn a_faint_echo_does_not_stay_in_the_filter() {
 }
 
 #[test]
+fn the_paper_s_method_recovers_a_large_picture_from_one_random_start() {
+    let desk = Desk::new();
+    desk.save("truth.npy", &photograph(64).mean_part());
+    desk.ok("simulate periodic --picture truth.npy --count 400 -o made");
+    let report = desk.ok("deconvolve made/frames.npy --method mgd --restarts 1 --truth truth.npy");
+    assert!(number(&report["truth"]["psnr"]) > 60.0, "{}", report["truth"]);
+}
+
+#[test]
+fn the_plain_loss_gives_the_same_descent_as_the_fused_one() {
+    let desk = Desk::new();
+    desk.ok("simulate periodic --shape 12x10 -o made");
+    let [fused, plain] = ["", "--plain"].map(|flag| {
+        let run = desk.run(&format!("deconvolve made/frames.npy --method mgd --restarts 1 --fixed-step --step 0.01 --iterations 30 --json {flag}"));
+        serde_json::from_value::<Vec<f32>>(serde_json::from_str::<serde_json::Value>(&run.stdout).unwrap()["loss"].take()).unwrap()
+    });
+    assert!(fused[30] < 0.99 * fused[0] && fused != plain, "{fused:?}");
+    assert!(fused.iter().zip(&plain).all(|(fused, plain)| (fused / plain - 1.0).abs() < 1e-4), "{fused:?} {plain:?}");
+}
+
+#[test]
+fn a_file_as_the_output_gets_the_main_result_alone() {
+    let desk = Desk::new();
+    for (made, main) in
+        [("burst --shape 100 --count 4", "common"), ("pulses --shape 500 --count 20 --noise 0.05", "sparse")]
+    {
+        desk.ok(&format!("simulate {made} -o made"));
+        desk.ok("deconvolve made/frames.npy -o folder");
+        assert_eq!(desk.ok("deconvolve made/frames.npy -o alone.NPY")["written"], serde_json::json!(["alone.NPY"]));
+        assert_eq!(desk.load("alone.NPY"), desk.load(&format!("folder/{main}.npy")));
+    }
+}
+
+#[test]
 fn fixed_steps_all_run() {
     let desk = Desk::new();
     desk.ok("simulate periodic --shape 16 -o made");
@@ -96,12 +130,12 @@ fn shift_scale_offset_and_order_of_the_frames_do_not_matter() {
         let frames = desk.load("made/frames.npy");
         let mut parts: Vec<Array> = frames.parts().collect();
         parts[1..].shuffle(&mut random(0));
-        let rolled = if kind == "periodic" { frames.window(&[0, 3, 7], &frames.shape) } else { frames.clone() };
+        let rolled = if kind == "periodic" { frames.window(&[0, 3, 7], &frames.shape()) } else { frames.clone() };
         let offset = if kind == "burst" { 0.0 } else { 20.0 };
         for changed in [
             Array::stack(&parts),
-            rolled.map(|value| value * 1e12),
-            frames.clone().map(|value| (value + offset) * 1e-12),
+            rolled.mapv(|value| value * 1e12),
+            frames.clone().mapv(|value| (value + offset) * 1e-12),
         ] {
             desk.save("changed.npy", &changed);
             let report = desk.ok("deconvolve changed.npy --truth made/common.npy");
@@ -120,7 +154,7 @@ fn memory_and_threads_do_not_change_the_result() {
         desk.ok(&format!("simulate {kind} {flags} --noise 0.01 -o made"));
         let [plenty, none] = ["--threads 3", "--threads 1 --memory 0"].map(|flags| {
             desk.ok(&format!("deconvolve made/frames.npy {flags} -o out"));
-            [desk.load("out/common.npy").values, desk.load("out/sparse.npy").values].concat()
+            [desk.load("out/common.npy").values(), desk.load("out/sparse.npy").values()].concat()
         });
         assert!(psnr(&plenty, &none, 1.0) > 100.0, "{kind}: {} dB", psnr(&plenty, &none, 1.0));
     }
@@ -129,13 +163,13 @@ fn memory_and_threads_do_not_change_the_result() {
 #[test]
 fn a_burst_survives_drift_exposure_gamma_and_a_stranger() {
     let desk = Desk::new();
-    let light = photograph(280).map(|value| value.powf(2.2));
+    let light = photograph(280).mapv(|value| value.powf(2.2));
     let Recording { frames, common, .. } = simulate::burst(&light, 5, 17, &mut random(0));
-    let stored = |light: Array| light.map(|light| 255.0 * light.max(0.0).powf(1.0 / 2.2));
+    let stored = |light: Array| light.mapv(|light| 255.0 * light.max(0.0).powf(1.0 / 2.2));
     let mut shots: Vec<Array> =
         (frames.parts().zip([(20, 20, 1.0), (2, 31, 0.9), (38, 5, 1.0), (11, 12, 0.95), (25, 40, 0.85)]))
             .map(|(frame, (top, left, gain))| {
-                stored(frame.window(&[top, left, 0], &[220, 220, 3]).map(|light| light * gain))
+                stored(frame.window(&[top, left, 0], &[220, 220, 3]).mapv(|light| light * gain))
             })
             .collect();
     let best = shots[0].clone().moved(2, 0);
@@ -146,7 +180,7 @@ fn a_burst_survives_drift_exposure_gamma_and_a_stranger() {
     for (i, shot) in shots.into_iter().enumerate() {
         desk.save_as(
             &format!("shots/{i}.png"),
-            &Layout { depth: Depth::U8, ..Layout::new(&shot.shape) },
+            &Layout { depth: Depth::U8, ..Layout::new(&shot.shape()) },
             &with_noise(shot, 1.0, &mut random(i)),
         );
     }
@@ -157,7 +191,7 @@ fn a_burst_survives_drift_exposure_gamma_and_a_stranger() {
         (stored(common.window(&[0, 20, 20], &[3, 220, 220])), desk.load("out/common.png").moved(2, 0));
     let [before, after] = [&best, &result].map(|picture| Score::new(picture, &sharp, false).unwrap().psnr);
     assert!(after > before + 6.0, "{before} dB became {after}");
-    assert!(stats::cosine(&result.values, &sharp.values) > 0.995, "it is not in the first frame's place");
+    assert!(stats::cosine(&result.values(), &sharp.values()) > 0.995, "it is not in the first frame's place");
 }
 
 #[test]
@@ -174,7 +208,7 @@ fn a_movie_gives_its_psf_and_its_molecules_in_nanometres() {
     );
     desk.ok("deconvolve movie.tif --pixel-size 100 -o out");
     let found = desk.load("out/common.tif");
-    assert!(found.shape[0] % 2 == 1 && (found.values.iter().sum::<f32>() - 1.0).abs() < 1e-4);
+    assert!(found.shape()[0] % 2 == 1 && (found.values().iter().sum::<f32>() - 1.0).abs() < 1e-4);
     assert!(Score::new(&Array::stack(&[found]), &recording.common, false).unwrap().cosine > 0.999);
 
     // The pulse is applied to a part, whose events must be placed in the whole movie.
@@ -184,7 +218,7 @@ fn a_movie_gives_its_psf_and_its_molecules_in_nanometres() {
     let events: Vec<Vec<f32>> =
         table.lines().skip(1).map(|line| line.split(',').map(|cell| cell.parse().unwrap()).collect()).collect();
     let truth = |event: &[f32]| {
-        recording.sparse.at(&[event[1] as usize - 1, (event[3] / 100.0) as usize, (event[2] / 100.0) as usize])
+        recording.sparse[[event[1] as usize - 1, (event[3] / 100.0) as usize, (event[2] / 100.0) as usize]]
     };
     let right = events
         .iter()
@@ -206,12 +240,13 @@ fn a_volume_gives_its_psf() {
 fn a_spike_sits_where_a_one_sided_pulse_begins() {
     let desk = Desk::new();
     let pulse = Array::from_fn(&[241], |at| at[0].saturating_sub(119) as f32)
-        .map(|age| (-age / 20.0).exp() - (-age / 1.5).exp());
+        .mapv(|age| (-age / 20.0).exp() - (-age / 1.5).exp());
     let recording = simulate::pulses(&pulse, &[4000], 6, 0.005, &mut random(0)).noisy(0.1, &mut random(1));
     desk.save("traces.npy", &recording.frames);
     let details = &desk.ok("deconvolve traces.npy -o out")["details"];
     assert_eq!((&details["events"], &details["response"]), (&"one-sided".into(), &"linear".into()));
-    let [found, truth] = [desk.load("out/sparse.npy"), recording.sparse].map(|spikes| spikes.box_blurred(1, 1).values);
+    let [found, truth] = [desk.load("out/sparse.npy"), recording.sparse]
+        .map(|spikes| spikes.windows(vec![1, 3]).into_iter().map(|three| three.sum()).collect::<Vec<f32>>());
     // The true pulse peaks at 0.75, and the one found at 1. Some of each spike goes to its neighbours.
     let (cosine, size) =
         (stats::cosine(&found, &truth), stats::dot(&found, &truth) / stats::dot(&truth, &truth) / 0.75);
@@ -224,7 +259,7 @@ fn hopeless_frames_get_exit_3_and_a_reason() {
     let filter = Array::stack(&[simulate::random_filter(&[100], 8.0, &mut random(0))]);
     let repeated = |frames: Array, count| Array::stack(&vec![frames.part(0); count]);
     let stars = simulate::pulses(&simulate::pulse_shape(2, &mut random(1)), &[48, 48], 1, 0.01, &mut random(1)).frames;
-    let hot = simulate::bernoulli_gaussian(&[40, 32, 32], 0.01, &mut random(2)).map(|value| 500.0 * value.abs());
+    let hot = simulate::bernoulli_gaussian(&[40, 32, 32], 0.01, &mut random(2)).mapv(|value| 500.0 * value.abs());
     let through_focus = Array::from_fn(&[30, 48, 48], |at| {
         let variance = 1.44 + ((at[0] as f32 - 15.0) / 5.0).powi(2);
         let star = |[y, x]: [usize; 2]| {
@@ -248,7 +283,7 @@ fn hopeless_frames_get_exit_3_and_a_reason() {
         let run = desk.run("deconvolve frames.npy -o out");
         assert!(run.code == 3 && run.stderr.contains("; "), "{name}: {}{}", run.stdout, run.stderr);
         assert!(
-            desk.load("out/common.npy").values.iter().all(|value| value.is_finite())
+            desk.load("out/common.npy").values().iter().all(|value| value.is_finite())
                 && desk.text("out/report.json").contains("reason")
         );
     }

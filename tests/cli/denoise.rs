@@ -1,21 +1,24 @@
 use unsmear::Context;
-use unsmear::frames::{Array, Depth, Layout, stats};
+use unsmear::frames::{Array, ArrayExt, Depth, Layout, stats};
 use unsmear::io::mnist::test_digits;
-use unsmear::prior::Prior;
-use unsmear::simulate::{gaussian, psnr, random_generator, with_noise};
+use unsmear::prior::{Checkpoint, Generator};
+use unsmear::simulate::{gaussian, psnr, with_noise};
 
 use super::{Desk, number, random};
 
 /// Saves a random generator of these widths, and samples of it with these latents.
 fn bring_generator(desk: &Desk, widths: &[usize], latents: &Array) -> Array {
     let device = Context::default().device;
-    let generator = random_generator(widths, &mut random(0), &device);
+    let generator = Generator::random(widths, &mut random(0), &device);
     let latents = burn::tensor::Tensor::from_data(
-        burn::tensor::TensorData::new(latents.values.clone(), latents.shape.clone()),
+        burn::tensor::TensorData::new(latents.values().to_vec(), latents.shape().to_vec()),
         &device,
     );
     let samples = generator.generate(latents);
-    desk.write("own.safetensors", Prior { name: String::new(), generator: Some(generator), refiner: None }.to_bytes());
+    desk.write(
+        "own.safetensors",
+        Checkpoint { name: String::new(), generator: Some(generator), refiner: None }.to_bytes(),
+    );
     Array::new(&samples.dims(), samples.into_data().try_into_vec().unwrap())
 }
 
@@ -35,14 +38,14 @@ fn the_example_ranks_the_methods() {
     let [noisy, autoencoder, descent, auto] =
         ["noisy", "autoencoder", "descent", "auto"].map(|method| number(&scores[method]));
     assert!(noisy + 3.0 < autoencoder && autoencoder < descent && descent + 2.0 < auto, "{scores}");
-    assert!(stats::deviation(&desk.load("digits.png").values) > 10.0);
+    assert!(stats::deviation(&desk.load("digits.png").values()) > 10.0);
 }
 
 #[test]
 fn the_flip_rescues_starts_on_the_wrong_side() {
     let desk = Desk::new();
     let clean =
-        bring_generator(&desk, &[1, 100, 300], &gaussian(&[40, 1], &mut random(1)).map(|draw| draw.signum() * 1.5));
+        bring_generator(&desk, &[1, 100, 300], &gaussian(&[40, 1], &mut random(1)).mapv(|draw| draw.signum() * 1.5));
     desk.save("clean.npy", &clean);
     let recovered = |flags: &str| {
         desk.ok(&format!(
@@ -51,7 +54,7 @@ fn the_flip_rescues_starts_on_the_wrong_side() {
         desk.load("out.npy")
             .parts()
             .zip(clean.parts())
-            .filter(|(found, truth)| psnr(&found.values, &truth.values, 1.0) > 60.0)
+            .filter(|(found, truth)| psnr(&found.values(), &truth.values(), 1.0) > 60.0)
             .count()
     };
     assert!(recovered("--fixed-step --step 0.5 --sign-flip never") < 30);
@@ -72,9 +75,9 @@ fn a_deep_generator_leaves_the_paper_s_share_of_the_noise_and_gives_its_latents(
     let clean = bring_generator(&desk, &[6, 80, 200, 600], &latents);
     desk.save("noisy.npy", &with_noise(clean.clone(), 0.01, &mut random(2)));
     desk.ok("denoise noisy.npy --prior own.safetensors --method descent --latents latents.npy -o out.npy");
-    let share = stats::mean_squared_error(&desk.load("out.npy").values, &clean.values) / 1e-4;
+    let share = stats::mean_squared_error(&desk.load("out.npy").values(), &clean.values()) / 1e-4;
     assert!((0.007..0.013).contains(&share), "{share}, where k/n is 0.01");
-    assert!(stats::cosine(&desk.load("latents.npy").values, &latents.values) > 0.999);
+    assert!(stats::cosine(&desk.load("latents.npy").values(), &latents.values()) > 0.999);
 }
 
 #[test]
@@ -82,9 +85,9 @@ fn digits_are_recognised_in_any_units_and_clean_ones_are_left_alone() {
     let desk = Desk::new();
     let clean = test_digits(40);
     for (sigma, white, least) in [(0.0, 1.0, 80.0), (0.2, 1.0, 24.5), (0.2, 255.0, 24.5), (0.8, 1.0, 16.0)] {
-        desk.save("in.npy", &with_noise(clean.clone(), sigma, &mut random(0)).map(|value| value * white));
+        desk.save("in.npy", &with_noise(clean.clone(), sigma, &mut random(0)).mapv(|value| value * white));
         assert_eq!(desk.ok("denoise in.npy -o out.npy")["inputs"][0]["prior"], "digits");
-        let score = psnr(&desk.load("out.npy").map(|value| value / white).values, &clean.values, 1.0);
+        let score = psnr(&desk.load("out.npy").mapv(|value| value / white).values(), &clean.values(), 1.0);
         assert!(score > least, "σ = {sigma}: {score} dB");
     }
 }
@@ -97,7 +100,7 @@ fn threads_do_not_change_the_result() {
     for (input, least) in [("digits.npy", 50.0), ("picture.npy", 100.0)] {
         let [one, three] = [1, 3].map(|threads| {
             desk.ok(&format!("denoise {input} --threads {threads} -o out.npy"));
-            desk.load("out.npy").values
+            desk.load("out.npy").into_values()
         });
         assert!(psnr(&one, &three, 1.0) > least, "{input}: {} dB", psnr(&one, &three, 1.0));
     }
@@ -113,10 +116,10 @@ fn each_colour_is_a_sample_of_its_own_and_alpha_is_kept() {
         desk.ok(&format!("denoise {name}.npy --prior digits-20 --method autoencoder --latents {name}-latents.npy"));
     }
     let (grey, colour) = (desk.load("grey-denoised.npy"), desk.load("colour-denoised.npy").moved(3, 1));
-    let expected = Array::from_fn(&[80, 28, 28], |at| if at[0] % 4 == 3 { planes.at(at) } else { grey.at(at) });
-    assert!(psnr(&colour.values, &expected.values, 1.0) > 100.0);
+    let expected = Array::from_fn(&[80, 28, 28], |at| if at[0] % 4 == 3 { planes[at] } else { grey[at] });
+    assert!(psnr(&colour.values(), &expected.values(), 1.0) > 100.0);
     let latents = desk.load("grey-latents.npy").reshaped(&[20, 4, 20]).window(&[0; 3], &[20, 3, 20]);
-    assert!(psnr(&desk.load("colour-latents.npy").values, &latents.values, 1.0) > 90.0);
+    assert!(psnr(&desk.load("colour-latents.npy").values(), &latents.values(), 1.0) > 90.0);
 }
 
 #[test]
@@ -127,7 +130,9 @@ fn what_is_not_a_digit_is_not_made_one() {
     desk.save("grids.npy", &noisy);
     for (flags, code, prior) in [("", 0, "photo"), ("--prior digits", 3, "digits")] {
         assert_eq!(desk.exits(code, &format!("denoise grids.npy {flags} -o out.npy"))["inputs"][0]["prior"], prior);
-        assert!(psnr(&desk.load("out.npy").values, &clean.values, 1.0) > psnr(&noisy.values, &clean.values, 1.0));
+        assert!(
+            psnr(&desk.load("out.npy").values(), &clean.values(), 1.0) > psnr(&noisy.values(), &clean.values(), 1.0)
+        );
     }
 }
 
@@ -154,7 +159,7 @@ fn letters_are_not_taken_for_digits_under_strong_noise() {
 #[test]
 fn what_is_no_picture_at_all_gets_exit_3() {
     let desk = Desk::new();
-    desk.save("rows.npy", &gaussian(&[100, 300], &mut random(0)).map(f32::abs));
+    desk.save("rows.npy", &gaussian(&[100, 300], &mut random(0)).abs());
     desk.exits(3, "denoise rows.npy");
 }
 
@@ -170,12 +175,12 @@ fn pictures_of_any_size_units_and_offset_gain_alike() {
     ] {
         let clean = drawing(height, width);
         let noisy = with_noise(clean.clone(), 0.08, &mut random(0));
-        desk.save("in.npy", &noisy.clone().map(|value| value * scale + offset));
+        desk.save("in.npy", &noisy.clone().mapv(|value| value * scale + offset));
         desk.ok("denoise in.npy -o out.npy");
-        let result = desk.load("out.npy").map(|value| (value - offset) / scale);
-        let gained = psnr(&result.values, &clean.values, 1.0) - psnr(&noisy.values, &clean.values, 1.0);
+        let result = desk.load("out.npy").mapv(|value| (value - offset) / scale);
+        let gained = psnr(&result.values(), &clean.values(), 1.0) - psnr(&noisy.values(), &clean.values(), 1.0);
         assert!(gained > gain, "{height}×{width} times {scale}: {gained} dB");
-        assert!((stats::mean(&result.values) - stats::mean(&noisy.values)).abs() < 1e-4);
+        assert!((stats::mean(&result.values()) - stats::mean(&noisy.values())).abs() < 1e-4);
     }
 }
 
@@ -192,24 +197,24 @@ fn tiles_leave_no_seams() {
             upright(desk.load("out.npy")).window(&[0, 450 - left], &[64, 100])
         });
         let difference = whole.zip(&middle, |a, b| a - b);
-        assert!(stats::deviation(&difference.values) < 0.001, "{}", stats::deviation(&difference.values));
+        assert!(stats::deviation(&difference.values()) < 0.001, "{}", stats::deviation(&difference.values()));
     }
 }
 
 #[test]
 fn photon_noise_is_taken_from_dark_and_bright_parts_alike() {
     let desk = Desk::new();
-    let clean = drawing(200, 260).map(|value| 10.0 + 900.0 * (value - 0.2).powi(2));
+    let clean = drawing(200, 260).mapv(|value| 10.0 + 900.0 * (value - 0.2).powi(2));
     let noisy =
-        clean.clone().zip(&gaussian(&clean.shape, &mut random(0)), |light, draw| light + light.sqrt() * draw + 500.0);
-    desk.save_as("in.tif", &Layout { depth: Depth::U16, ..Layout::new(&noisy.shape) }, &noisy);
+        clean.clone().zip(&gaussian(&clean.shape(), &mut random(0)), |light, draw| light + light.sqrt() * draw + 500.0);
+    desk.save_as("in.tif", &Layout { depth: Depth::U16, ..Layout::new(&noisy.shape()) }, &noisy);
     desk.ok("denoise in.tif -o out.npy");
     let errors = desk.load("out.npy").zip(&clean, |found, light| (found - 500.0 - light) / light.sqrt());
     for bright in [false, true] {
         let own: Vec<f32> = errors
-            .values
+            .values()
             .iter()
-            .zip(&clean.values)
+            .zip(&clean)
             .filter(|(_, light)| (**light > 100.0) == bright)
             .map(|(error, _)| *error)
             .collect();
@@ -223,12 +228,12 @@ fn a_folder_keeps_its_names_depths_and_alpha() {
     let grey = with_noise(drawing(40, 50), 0.03, &mut random(0));
     let rgba = Array::stack(&[grey.clone(), grey.clone(), grey.clone(), drawing(40, 50)])
         .moved(0, 2)
-        .map(|value| (value * 200.0).round());
-    desk.save_as("in/é 1.PNG", &Layout { depth: Depth::U8, ..Layout::new(&rgba.shape) }, &rgba);
+        .mapv(|value| (value * 200.0).round());
+    desk.save_as("in/é 1.PNG", &Layout { depth: Depth::U8, ..Layout::new(&rgba.shape()) }, &rgba);
     desk.save_as(
         "in/deep.tif",
-        &Layout { depth: Depth::U16, ..Layout::new(&grey.shape) },
-        &grey.map(|value| value * 60_000.0),
+        &Layout { depth: Depth::U16, ..Layout::new(&grey.shape()) },
+        &grey.mapv(|value| value * 60_000.0),
     );
     desk.write("in/notes.txt", "slide 4");
     desk.ok("denoise in -o out");
@@ -246,19 +251,20 @@ fn recovery_goes_past_the_generator_s_own_error() {
     let clean = test_digits(12).reshaped(&[12, 784]);
     let error = |flags: &str| {
         desk.ok(&format!("recover in.npy {flags} -o out.npy"));
-        stats::mean_squared_error(&desk.load("out.npy").values, &clean.values)
+        stats::mean_squared_error(&desk.load("out.npy").values(), &clean.values())
     };
     for (count, sigma, most) in [(100, 0.0, 0.004), (400, 0.0, 1e-4), (400, 0.3, 0.011)] {
-        let matrix = gaussian(&[count, 784], &mut random(0)).map(|draw| draw / (count as f32).sqrt());
-        let measured =
-            Array::from_fn(&[12, count], |at| stats::dot(&clean.part(at[0]).values, &matrix.part(at[1]).values) as f32);
+        let matrix = gaussian(&[count, 784], &mut random(0)).mapv(|draw| draw / (count as f32).sqrt());
+        let measured = Array::from_fn(&[12, count], |at| {
+            stats::dot(&clean.part(at[0]).values(), &matrix.part(at[1]).values()) as f32
+        });
         desk.save("in.npy", &with_noise(measured, sigma, &mut random(1)));
         desk.save("A.npy", &matrix);
         let [auto, descent] = ["auto", "descent"].map(|method| error(&format!("--matrix A.npy --method {method}")));
         assert!(auto < most && auto < descent, "m = {count}, σ = {sigma}: {auto} and {descent}");
     }
     // What stands in the gaps must not matter.
-    let known = gaussian(&clean.shape, &mut random(2)).map(|draw| f32::from(draw > 0.0));
+    let known = gaussian(&clean.shape(), &mut random(2)).mapv(|draw| f32::from(draw > 0.0));
     desk.save("in.npy", &clean.clone().zip(&known, |value, known| if known > 0.0 { value } else { 999.0 }));
     desk.save("known.npy", &known);
     assert!(error("--mask known.npy") < 0.004);

@@ -3,14 +3,14 @@ use std::io::Write;
 use rand::RngExt;
 use tiff::encoder::{Compression, TiffEncoder, colortype};
 use tiff::tags::Tag;
-use unsmear::frames::{Array, Calibration, Depth, Layout, Notes, Source};
+use unsmear::frames::{Array, ArrayExt, Calibration, Depth, Layout, Notes, Source};
 use unsmear::io::{Input, open_frames};
 
 use super::{Desk, random};
 
 fn counting(shape: &[usize]) -> Array {
     let mut next = 0.0;
-    Array::zeros(shape).map(|_| {
+    Array::from_shape_simple_fn(shape, || {
         next = (next + 7.0) % 251.0;
         next
     })
@@ -52,12 +52,14 @@ fn what_is_written_is_read_back_whole_or_in_parts() {
         ("a.csv", &[2, 3], Some("TX"), Depth::Float, named.clone()),
         ("a.tsv", &[2, 3], Some("TX"), Depth::Float, named),
     ] {
-        let (layout, array) =
-            (Layout { shape: shape.into(), axes: axes.map(String::from), depth, notes }, counting(shape));
+        let (layout, array) = (
+            Layout { shape: shape.into(), axes: axes.map(|axes| axes.parse().unwrap()), depth, notes },
+            counting(shape),
+        );
         desk.save_as(name, &layout, &array);
         assert_eq!((desk.layout(name), desk.load(name)), (layout, array.clone()), "{name}");
-        let part = 1..array.values.len() * 2 / 3;
-        assert_eq!(Input::open(&desk.path(name)).unwrap().read(part.clone()).unwrap(), array.values[part], "{name}");
+        let part = 1..array.len() * 2 / 3;
+        assert_eq!(Input::open(&desk.path(name)).unwrap().read(part.clone()).unwrap(), array.values()[part], "{name}");
     }
 }
 
@@ -107,19 +109,24 @@ fn a_jpeg_is_read_the_right_way_up() {
     let bytes = desk.bytes("a.jpg");
     desk.write("b.jpg", [&bytes[..2], exif, &bytes[2..]].concat());
     let turned = desk.load("b.jpg");
-    assert!(turned.shape[..2] == [32, 16] && turned.part(2).values[0] > 190.0 && turned.part(30).values[0] < 10.0);
+    assert!(
+        turned.shape()[..2] == [32, 16] && turned.part(2).values()[0] > 190.0 && turned.part(30).values()[0] < 10.0
+    );
 }
 
 #[test]
 fn a_movie_split_over_files_is_one_movie_in_natural_order() {
     let (desk, movie) = (Desk::new(), counting(&[6, 4, 5]));
-    desk.save("parts/Part 1.tif", &movie.slice(&(0..3)));
+    desk.save("parts/Part 1.tif", &movie.parts_in(&(0..3)));
     desk.save("parts/part 2.TIF", &movie.part(3));
-    desk.save("parts/part 10.tif", &movie.slice(&(4..6)));
+    desk.save("parts/part 10.tif", &movie.parts_in(&(4..6)));
     desk.write("parts/.DS_Store", "x");
     desk.write("parts/notes.txt", "slide 4");
     let joined = open_frames(&[desk.path("parts")]).unwrap();
-    assert_eq!((joined.layout().shape, joined.read(50..110).unwrap()), (movie.shape, movie.values[50..110].to_vec()));
+    assert_eq!(
+        (joined.layout().shape, joined.read(50..110).unwrap()),
+        (movie.shape().to_vec(), movie.values()[50..110].to_vec())
+    );
 }
 
 #[test]
@@ -154,7 +161,7 @@ fn a_table_s_names_and_times_come_through_as_text() {
 #[test]
 fn damaged_files_never_panic() {
     let (desk, mut random) = (Desk::new(), random(0));
-    let layout = Layout { axes: Some("TCYX".into()), depth: Depth::U16, ..Layout::new(&[2, 2, 3, 3]) };
+    let layout = Layout { axes: "TCYX".parse().ok(), depth: Depth::U16, ..Layout::new(&[2, 2, 3, 3]) };
     desk.save_as("a.tif", &layout, &counting(&layout.shape));
     desk.save_as(
         "a.wav",
@@ -175,7 +182,7 @@ fn damaged_files_never_panic() {
             }
             bytes.truncate(if random.random_bool(0.1) { random.random_range(0..bytes.len()) } else { bytes.len() });
             refused += usize::from(if name.ends_with("tensors") {
-                unsmear::prior::Prior::from_bytes(name, &bytes, &unsmear::Context::default().device).is_err()
+                unsmear::prior::Checkpoint::from_bytes(name, &bytes, &unsmear::Context::default().device).is_err()
             } else {
                 desk.write(name, bytes);
                 Input::open(&desk.path(name)).and_then(|input| input.read(0..input.layout().size().min(1000))).is_err()

@@ -4,7 +4,10 @@ mod backends;
 mod deconvolve;
 mod denoise;
 mod files;
+mod known_blur;
+mod library;
 mod manual;
+mod missing;
 mod mistakes;
 mod reproduce;
 mod train;
@@ -13,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
-use unsmear::frames::{Array, Layout, Source, read_all};
+use unsmear::frames::{Array, ArrayExt, Layout, Source, read_all};
 use unsmear::io::{Input, stage_array};
 use unsmear::{Context, Random};
 
@@ -60,12 +63,21 @@ impl Desk {
         self.exits(0, arguments)
     }
 
+    /// Runs to this exit code, with a message of these words; for bad input, of one line.
+    #[track_caller]
+    fn refuses(&self, code: i32, arguments: &str, words: &[&str]) {
+        let run = self.run(arguments);
+        let said = words.iter().all(|word| run.stderr.contains(word));
+        assert!(run.code == code && said, "{arguments} exited {}: {}", run.code, run.stderr);
+        assert!(code == 2 || run.stderr.lines().count() == 1, "{}", run.stderr);
+    }
+
     fn save(&self, name: &str, array: &Array) {
         self.save_as(name, &array.layout(), array);
     }
 
     fn save_as(&self, name: &str, layout: &Layout, array: &Array) {
-        stage_array(&self.path(name), layout, &array.values).unwrap().commit().unwrap();
+        stage_array(&self.path(name), layout, &array.values()).unwrap().commit().unwrap();
     }
 
     fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
@@ -84,7 +96,15 @@ impl Desk {
         Input::open(&self.path(name)).unwrap().layout()
     }
 
+    /// A file in which nothing is missing.
+    #[track_caller]
     fn load(&self, name: &str) -> Array {
+        let array = self.load_with_gaps(name);
+        assert!(!array.has_gaps(), "{name} holds NaN");
+        array
+    }
+
+    fn load_with_gaps(&self, name: &str) -> Array {
         read_all(&Input::open(&self.path(name)).unwrap()).unwrap()
     }
 }

@@ -1,15 +1,15 @@
 //! Runs every command in the README and the guides.
 
-use unsmear::frames::{Array, Depth, Layout};
+use unsmear::frames::{Array, ArrayExt, Depth, Layout};
 use unsmear::simulate::{gaussian, with_noise};
 
 use super::{Desk, random, repository};
 
 /// Small stand-ins for the files that the manual supposes its reader to have.
 fn furnish(desk: &Desk) {
-    let picture = with_noise(unsmear::io::photograph(64).moved(0, 2).map(|value| 255.0 * value), 10.0, &mut random(0));
+    let picture = with_noise(unsmear::io::photograph(64).moved(0, 2).mapv(|value| 255.0 * value), 10.0, &mut random(0));
     for name in ["noisy.jpg", "scans/1.png", "scans/2.png"] {
-        desk.save_as(name, &Layout { depth: Depth::U8, ..Layout::new(&picture.shape) }, &picture);
+        desk.save_as(name, &Layout { depth: Depth::U8, ..Layout::new(&picture.shape()) }, &picture);
     }
     let spectra = Array::from_fn(&[60, 40], |at| (at[1] as f32 / 5.0 + at[0] as f32).sin());
     desk.save("spectra.npy", &spectra);
@@ -18,13 +18,17 @@ fn furnish(desk: &Desk) {
     desk.save(
         "measured.npy",
         &Array::from_fn(&[4, 100], |at| {
-            unsmear::frames::stats::dot(&digits.part(at[0]).values, &matrix.part(at[1]).values) as f32
+            unsmear::frames::stats::dot(&digits.part(at[0]).values(), &matrix.part(at[1]).values()) as f32
         }),
     );
     desk.save("A.npy", &matrix);
-    desk.save("known.npy", &gaussian(&[28, 28], &mut random(3)).map(|draw| f32::from(draw > 0.0)));
+    desk.save("known.npy", &gaussian(&[28, 28], &mut random(3)).mapv(|draw| f32::from(draw > 0.0)));
     desk.save("holed.npy", &digits);
     desk.save("digits.npy", &with_noise(digits, 0.3, &mut random(4)));
+    let shaken =
+        unsmear::simulate::burst(&unsmear::io::photograph(80), 1, 11, &mut random(5)).noisy(0.02, &mut random(6));
+    desk.save("blurred.png", &shaken.frames.part(0));
+    desk.save("kernel.npy", &shaken.sparse.part(0));
     for (flags, made, name) in [
         ("burst --shape 100 --count 4 --format png", "frames", "shaken"),
         ("pulses --noise 0.1 --format tiff", "frames.tif", "movie.tif"),

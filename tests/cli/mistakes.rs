@@ -1,26 +1,14 @@
-use unsmear::frames::Array;
+use unsmear::frames::{Array, ArrayExt};
 use unsmear::simulate::gaussian;
 
 use super::files::npy;
 use super::{Desk, random};
 
-#[track_caller]
-fn refuses(desk: &Desk, code: i32, arguments: &str, words: &[&str]) {
-    let run = desk.run(arguments);
-    assert!(
-        run.code == code && words.iter().all(|word| run.stderr.contains(word)),
-        "{arguments} exited {}: {}",
-        run.code,
-        run.stderr
-    );
-    assert!(code == 2 || run.stderr.lines().count() == 1, "{}", run.stderr);
-}
-
 #[test]
 fn a_bad_file_is_named_with_its_cause_and_nothing_is_lost() {
     let desk = Desk::new();
     let mut holed = gaussian(&[20, 10, 10], &mut random(0));
-    holed.values[345] = f32::NAN;
+    holed[[3, 4, 5]] = f32::INFINITY;
     desk.save("holed.npy", &holed);
     desk.write("cut.npy", &desk.bytes("holed.npy")[..900]);
     desk.write("huge.npy", npy("<f4", "False", "1000000000, 1000000000, 1000000000", &[0; 8]));
@@ -33,7 +21,7 @@ fn a_bad_file_is_named_with_its_cause_and_nothing_is_lost() {
     desk.write("old.npy", "the earlier result");
     for (name, cause) in [
         ("absent.npy", "No such file"),
-        ("holed.npy", "[3, 4, 5] is NaN"),
+        ("holed.npy", "[3, 4, 5] is inf"),
         ("cut.npy", "cut short"),
         ("huge.npy", "header"),
         ("complex.npy", "not real"),
@@ -46,8 +34,8 @@ fn a_bad_file_is_named_with_its_cause_and_nothing_is_lost() {
         ("text.csv", "no rows of numbers"),
         ("photo.HEIC", "convert it"),
     ] {
-        refuses(&desk, 1, &format!("denoise {name} -o old.npy"), &[name, cause]);
-        refuses(&desk, 1, &format!("deconvolve {name} -o out"), &[name, cause]);
+        desk.refuses(1, &format!("denoise {name} -o old.npy"), &[name, cause]);
+        desk.refuses(1, &format!("deconvolve {name} -o out"), &[name, cause]);
     }
     assert_eq!(desk.text("old.npy"), "the earlier result");
     let left = |folder: &str| {
@@ -73,13 +61,13 @@ fn things_that_do_not_fit_together_are_named() {
     {
         desk.write(&format!("mnist/{name}"), "damaged");
     }
-    refuses(&desk, 1, "deconvolve frames", &["2.npy", "9×8", "9×9"]);
-    refuses(&desk, 1, "denoise frames/1.npy --prior digits", &["1.npy", "9×9", "28×28"]);
-    refuses(&desk, 1, "denoise frames/1.npy --prior cut.safetensors", &["cut.safetensors", "damaged"]);
-    refuses(&desk, 1, "denoise frames/1.npy --axes TYX", &["1.npy", "one letter per axis"]);
-    refuses(&desk, 1, "recover frames/1.npy --matrix frames/2.npy", &["1.npy", "9×8", "784"]);
-    refuses(&desk, 1, "train mnist", &["-ubyte", "damaged"]);
-    refuses(&desk, 1, "train", &["MNIST", "unsmear train FOLDER"]);
+    desk.refuses(1, "deconvolve frames", &["2.npy", "9×8", "9×9"]);
+    desk.refuses(1, "denoise frames/1.npy --prior digits", &["1.npy", "9×9", "28×28"]);
+    desk.refuses(1, "denoise frames/1.npy --prior cut.safetensors", &["cut.safetensors", "damaged"]);
+    desk.refuses(1, "denoise frames/1.npy --axes TYX", &["1.npy", "one letter per axis"]);
+    desk.refuses(1, "recover frames/1.npy --matrix frames/2.npy", &["1.npy", "9×8", "784"]);
+    desk.refuses(1, "train mnist", &["-ubyte", "damaged"]);
+    desk.refuses(1, "train", &["MNIST", "unsmear train FOLDER"]);
     for flags in [
         "denoise --sigma -1",
         "denoise --sigma nan",
@@ -88,14 +76,49 @@ fn things_that_do_not_fit_together_are_named() {
         "deconvolve --kind burst --method mgd",
         "simulate periodic --theta 2",
     ] {
-        refuses(&desk, 2, flags, &[]);
+        desk.refuses(2, flags, &[]);
+    }
+}
+
+#[test]
+fn a_flag_that_would_be_ignored_is_wrong_usage() {
+    let desk = Desk::new();
+    desk.ok("simulate periodic --shape 20 -o made");
+    desk.save("picture.npy", &unsmear::io::photograph(90).mean_part());
+    desk.save("pictures/1.png", &unsmear::io::photograph(70).mean_part());
+    desk.save("pictures/2.png", &unsmear::io::photograph(80).mean_part());
+    for (arguments, flag) in [
+        ("deconvolve made/frames.npy --kind burst --mu 0.05", "--mu"),
+        ("deconvolve made/frames.npy --theta 0.3", "--theta"),
+        ("deconvolve made/frames.npy --plain", "--plain"),
+        ("deconvolve made/frames.npy --method l4 --mu 0.1", "--mu"),
+        ("deconvolve made/frames.npy --kind periodic --size 5", "--size"),
+        ("deconvolve made/frames.npy --method mgd --pixel-size 100", "--pixel-size"),
+        ("deconvolve made/frames.npy --pixel-size 100", "--pixel-size"),
+        ("deconvolve made/frames.npy --sigma 1", "--sigma"),
+        ("deconvolve made/frames.npy --format npy -o one.npy", "--format"),
+        ("deconvolve made/frames.npy --psf made/common.npy --kind pulses", "--kind"),
+        ("deconvolve made/frames.npy --psf made/common.npy --fixed-step", "--fixed-step"),
+        ("denoise picture.npy --restarts 2", "--restarts"),
+        ("denoise picture.npy --prior photo --sign-flip never", "--sign-flip"),
+        ("denoise picture.npy --sigma 0 --latents latents.npy", "--latents"),
+        ("denoise picture.npy --method descent --sigma 0.1", "--sigma"),
+        ("denoise picture.npy --method autoencoder --iterations 5", "--iterations"),
+        ("denoise picture.npy --method descent --step 0.1", "--step"),
+        ("train pictures --latent 20", "--latent"),
+        ("train made/frames.npy --from-scratch", "--from-scratch"),
+        ("simulate burst --theta 0.1", "--theta"),
+        ("simulate pulses --kappa 2", "--kappa"),
+        ("reproduce digit-grid --trials 3", "--trials"),
+    ] {
+        desk.refuses(2, arguments, &[&format!("{flag} would be ignored")]);
     }
 }
 
 #[test]
 fn a_checkpoint_from_the_future_or_with_a_strange_tensor_is_refused() {
     let desk = Desk::new();
-    desk.save("in.npy", &Array::zeros(&[2]));
+    desk.save("in.npy", &Array::zeros(vec![2]));
     let view = || safetensors::tensor::TensorView::new(safetensors::Dtype::F32, vec![2, 1], &[0; 8]).unwrap();
     let later = [("format_version".to_owned(), "999".to_owned())].into();
     desk.write("later.safetensors", safetensors::serialize([("decoder.0.weight", view())], Some(later)).unwrap());
@@ -103,8 +126,8 @@ fn a_checkpoint_from_the_future_or_with_a_strange_tensor_is_refused() {
         "strange.safetensors",
         safetensors::serialize([("decoder.0.weight", view()), ("decoder.2.weight", view())], None).unwrap(),
     );
-    refuses(&desk, 1, "denoise in.npy --prior later.safetensors", &["999", "upgrade"]);
-    refuses(&desk, 1, "denoise in.npy --prior strange.safetensors", &["decoder.2.weight", "not understood"]);
+    desk.refuses(1, "denoise in.npy --prior later.safetensors", &["999", "upgrade"]);
+    desk.refuses(1, "denoise in.npy --prior strange.safetensors", &["decoder.2.weight", "not understood"]);
 }
 
 #[test]
@@ -112,10 +135,10 @@ fn an_input_is_never_overwritten_and_an_unwritable_place_is_reported() {
     let desk = Desk::new();
     desk.ok("simulate periodic --shape 20 -o made");
     let before = desk.bytes("made/common.npy");
-    refuses(&desk, 1, "denoise made/common.npy -o made/../made/common.npy", &["never overwritten"]);
-    refuses(&desk, 1, "denoise made -o made", &["never overwritten"]);
-    refuses(&desk, 1, "deconvolve made/frames.npy --truth made/common.npy -o made", &["never overwritten"]);
-    refuses(&desk, 1, "train made/frames.npy -o made/common.npy/prior.safetensors", &["cannot be written"]);
+    desk.refuses(1, "denoise made/common.npy -o made/../made/common.npy", &["never overwritten"]);
+    desk.refuses(1, "denoise made -o made", &["never overwritten"]);
+    desk.refuses(1, "deconvolve made/frames.npy --truth made/common.npy -o made", &["never overwritten"]);
+    desk.refuses(1, "train made/frames.npy -o made/common.npy/prior.safetensors", &["cannot be written"]);
     assert_eq!(desk.bytes("made/common.npy"), before);
 }
 
@@ -136,10 +159,10 @@ fn constant_and_tiny_inputs_get_a_sane_answer_or_a_refusal() {
         &[2, 8, 8, 8],
         &[2, 40, 40, 3],
     ] {
-        for array in [Array::zeros(shape), Array::zeros(shape).map(|_| 7.0), gaussian(shape, &mut random(0))] {
+        for array in [Array::zeros(shape), Array::from_elem(shape, 7.0), gaussian(shape, &mut random(0))] {
             desk.save("in.npy", &array);
             let code = desk.run("denoise in.npy -o out.npy").code;
-            let (result, constant) = (desk.load("out.npy"), array.values.iter().all(|&value| value == array.values[0]));
+            let (result, constant) = (desk.load("out.npy"), array.iter().all(|value| Some(value) == array.first()));
             assert!(if constant { code == 0 && result == array } else { code == 0 || code == 3 }, "{shape:?}");
             for kind in ["auto", "periodic", "burst", "pulses"] {
                 let code = desk.run(&format!("deconvolve in.npy --kind {kind} -o out")).code;
@@ -157,7 +180,7 @@ fn an_interrupted_command_leaves_the_earlier_output_and_nothing_else() {
     use std::os::unix::process::ExitStatusExt;
     let desk = Desk::new();
     desk.save("in.npy", &gaussian(&[1000, 28, 28], &mut random(0)));
-    desk.save("out/out.npy", &Array::zeros(&[1]));
+    desk.save("out/out.npy", &Array::zeros(vec![1]));
     let sizes = || desk.path("out").read_dir().unwrap().filter_map(|entry| Some(entry.ok()?.metadata().ok()?.len()));
     for signal in [2, 15] {
         let mut child = desk
@@ -169,7 +192,7 @@ fn an_interrupted_command_leaves_the_earlier_output_and_nothing_else() {
         }
         std::process::Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap();
         assert_eq!(child.wait().unwrap().signal(), Some(signal));
-        assert_eq!((sizes().count(), desk.load("out/out.npy")), (1, Array::zeros(&[1])));
+        assert_eq!((sizes().count(), desk.load("out/out.npy")), (1, Array::zeros(vec![1])));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use unsmear::frames::ArrayExt;
 use unsmear::frames::stats;
 
 use super::Desk;
@@ -21,7 +22,7 @@ impl Row {
 fn table(name: &str) -> Vec<Row> {
     let desk = Desk::new();
     desk.ok(&format!("reproduce {name} --quick"));
-    assert!(stats::deviation(&desk.load(&format!("figures/{name}.png")).values) > 5.0);
+    assert!(stats::deviation(&desk.load(&format!("figures/{name}.png")).values()) > 5.0);
     let mut reader = csv::Reader::from_path(desk.path(&format!("figures/{name}.csv"))).unwrap();
     reader.deserialize().map(|row| Row(row.unwrap())).collect()
 }
@@ -64,7 +65,10 @@ fn log_cosh_succeeds_more_often_than_l4() {
 fn log_cosh_recovers_the_picture_better_than_l4() {
     let rows = table("image-recovery");
     let psnr = |input, method| column(&rows, "psnr", |row| row.is("input", input) && row.is("method", method))[0];
-    assert!(psnr("spikes", "log-cosh from a frame") > psnr("spikes", "ℓ4 from a frame") + 3.0);
+    for (input, least) in [("spikes", 50.0), ("motion blur", 30.0)] {
+        let [ours, rival] = ["log-cosh", "ℓ4"].map(|method| psnr(input, method));
+        assert!(ours > least && ours > rival + 3.0, "{input}: {ours} dB and {rival} dB");
+    }
     assert!(psnr("spikes", "our default") > 100.0 && psnr("motion blur", "our default") > 30.0);
 }
 

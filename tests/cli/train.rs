@@ -1,6 +1,6 @@
 use rand::RngExt;
-use unsmear::frames::{Array, Source};
-use unsmear::prior::Prior;
+use unsmear::frames::{Array, ArrayExt, Source};
+use unsmear::prior::Checkpoint;
 use unsmear::simulate::{psnr, with_noise};
 use unsmear::train::{Data, Settings, train};
 use unsmear::{Context, Error};
@@ -45,7 +45,7 @@ fn a_few_hundred_signals_in_their_own_units_make_a_prior() {
     let noisy = with_noise(clean.clone(), 800.0, &mut random(2));
     desk.save("noisy.npy", &noisy);
     desk.ok("denoise noisy.npy --prior prior.safetensors -o out.npy");
-    let gain = psnr(&desk.load("out.npy").values, &clean.values, 1.0) - psnr(&noisy.values, &clean.values, 1.0);
+    let gain = psnr(&desk.load("out.npy").values(), &clean.values(), 1.0) - psnr(&noisy.values(), &clean.values(), 1.0);
     assert!(gain > 12.5, "{gain} dB, where three parameters allow 15.2");
 }
 
@@ -59,7 +59,7 @@ fn pictures_of_different_sizes_train_a_refiner() {
     let clean = unsmear::io::photograph(70).mean_part();
     desk.save("noisy.npy", &with_noise(clean.clone(), 0.1, &mut random(0)));
     desk.ok("denoise noisy.npy --prior prior.safetensors -o out.npy");
-    assert!(psnr(&desk.load("out.npy").values, &clean.values, 1.0) > 24.0);
+    assert!(psnr(&desk.load("out.npy").values(), &clean.values(), 1.0) > 24.0);
 }
 
 #[test]
@@ -75,8 +75,35 @@ fn an_interrupted_run_ends_where_an_unbroken_one_does() {
     assert!(train(&data, &settings, None, interrupt, &context).is_err());
     let run = |settings: &Settings, earlier| train(&data, settings, earlier, &mut |_| Ok(()), &context).unwrap();
     let (unbroken, resumed) = (run(&settings, None), run(&settings, Some(&kept)));
-    assert_eq!((resumed.resumed, resumed.curves), (1, unbroken.curves));
+    assert_eq!((resumed.resumed, &resumed.curves), (1, &unbroken.curves));
     assert_eq!(run(&Settings { latent: 4, ..settings }, Some(&kept)).resumed, 0, "another run's state must be ignored");
+}
+
+#[test]
+fn so_does_one_of_a_refiner() {
+    let (picture, context) = (unsmear::io::photograph(80).mean_part(), Context::default());
+    let start = Checkpoint::from_bytes("small", &small_refiner(), &context.device).unwrap();
+    let data = Data::Pictures(vec![&picture], Some(&start));
+    let (settings, mut kept) = (Settings { epochs: Some(2), batch: Some(1), ..Settings::default() }, Vec::new());
+    let keep = &mut |bytes: &[u8]| {
+        kept.push(bytes.to_vec());
+        Ok(())
+    };
+    let unbroken = train(&data, &settings, None, keep, &context).unwrap();
+    let resumed = train(&data, &settings, Some(&kept[0]), &mut |_| Ok(()), &context).unwrap();
+    assert_eq!((resumed.resumed, &resumed.curves), (1, &unbroken.curves));
+}
+
+/// A checkpoint of the smallest refiner that the format allows.
+fn small_refiner() -> Vec<u8> {
+    let weights = [[16, 72], [4, 16]].map(|shape| unsmear::simulate::gaussian(&shape, &mut random(0)) * 0.05);
+    let views = weights.iter().enumerate().map(|(i, weight)| {
+        let bytes = bytemuck::cast_slice(weight.as_slice().unwrap());
+        let view = safetensors::tensor::TensorView::new(safetensors::Dtype::F32, weight.shape().to_vec(), bytes);
+        (format!("refiner.{i}.weight"), view.unwrap())
+    });
+    let shape = [("refiner".to_owned(), r#"{"guided": false, "widths": [16], "blocks": [0]}"#.to_owned())];
+    safetensors::serialize(views, Some(shape.into())).unwrap()
 }
 
 #[test]
@@ -100,11 +127,12 @@ fn checkpoints_of_format_version_1_still_open() {
     let (context, folder) = (Context::default(), repository().join("tests/format-1"));
     let read = |name: &str| unsmear::frames::read_all(&unsmear::io::Input::open(&folder.join(name)).unwrap()).unwrap();
     let prior =
-        Prior::from_bytes("old", &std::fs::read(folder.join("prior.safetensors")).unwrap(), &context.device).unwrap();
+        Checkpoint::from_bytes("old", &std::fs::read(folder.join("prior.safetensors")).unwrap(), &context.device)
+            .unwrap();
     let (noisy, expected) = (read("noisy.npy"), read("denoised.npy"));
     assert_eq!(prior.generator.as_ref().unwrap().samples.shape, noisy.layout().shape[1..]);
     let (settings, mut restored) =
         (unsmear::denoise::Settings { prior: Some(prior), sigma: Some(20.0), ..Default::default() }, Vec::new());
     unsmear::denoise::denoise(&noisy, &mut restored, &settings, &context).unwrap();
-    assert!(psnr(&restored, &expected.values, 255.0) > 40.0);
+    assert!(psnr(&restored, &expected.values(), 255.0) > 40.0);
 }

@@ -12,10 +12,10 @@ fn fouriers(shape: &[usize]) -> impl Iterator<Item = Fourier> {
 }
 
 fn naive_convolution(frame: &Array, kernel: &Array) -> Vec<f32> {
-    let reversed = kernel.resampled(&kernel.shape, |axis, i| (kernel.shape[axis] - i) % kernel.shape[axis]);
-    let at = |index| coordinates(index, &frame.shape).iter().map(|&i| i as isize).collect::<Vec<_>>();
-    (0..frame.values.len())
-        .map(|index| stats::dot(&frame.window(&at(index), &frame.shape).values, &reversed.values) as f32)
+    let reversed = kernel.resampled(&kernel.shape(), |axis, i| (kernel.shape()[axis] - i) % kernel.shape()[axis]);
+    let at = |index| coordinates(index, &frame.shape()).iter().map(|&i| i as isize).collect::<Vec<_>>();
+    (0..frame.len())
+        .map(|index| stats::dot(&frame.window(&at(index), &frame.shape()).values(), &reversed.values()) as f32)
         .collect()
 }
 
@@ -26,7 +26,7 @@ fn convolution_matches_its_definition() {
         let expected: Vec<f32> = frames.parts().flat_map(|frame| naive_convolution(&frame, &kernel)).collect();
         for fourier in fouriers(shape) {
             let spectra = fourier.spectra(rows(frames.clone(), fourier.device()));
-            let kernel = vector(kernel.values.clone(), fourier.device());
+            let kernel = vector(kernel.values().to_vec(), fourier.device());
             assert_close(&values(fourier.convolve(&spectra, kernel.clone())), &expected, 1e-4);
             let filtered = fourier.filtered(&spectra, &fourier.spectrum(kernel));
             assert_close(&values(fourier.frames(&filtered, None)), &expected, 1e-4);
@@ -38,7 +38,7 @@ fn convolution_matches_its_definition() {
 fn the_gradient_of_a_convolution_matches_finite_differences() {
     for fourier in fouriers(&[6, 5]) {
         let spectra = fourier.spectra(rows(noise(&[3, 30], 1), fourier.device()));
-        let kernel = vector(noise(&[30], 2).values, fourier.device());
+        let kernel = vector(noise(&[30], 2).into_values(), fourier.device());
         assert_gradient(&kernel, |kernel| fourier.convolve(&spectra, kernel).square().sum());
     }
 }
@@ -47,7 +47,8 @@ fn the_gradient_of_a_convolution_matches_finite_differences() {
 fn paired_frames_come_apart_into_their_own_spectra() {
     let (fourier, frames) = (Fourier::new(&[4, 6], &Device::flex()), noise(&[3, 24], 1));
     let [re, im] = fourier.unpaired(&fourier.spectra(rows(frames.clone(), fourier.device())));
-    let own: Vec<_> = frames.parts().map(|frame| fourier.spectrum(vector(frame.values, fourier.device()))).collect();
+    let own: Vec<_> =
+        frames.parts().map(|frame| fourier.spectrum(vector(frame.into_values(), fourier.device()))).collect();
     assert_close(&values(re), &own.iter().flat_map(|own| values(own.re.clone())).collect::<Vec<_>>(), 1e-5);
     assert_close(&values(im), &own.iter().flat_map(|own| values(own.im.clone())).collect::<Vec<_>>(), 1e-5);
 }

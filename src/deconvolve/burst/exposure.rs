@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use burn::tensor::{Device, Tensor};
 
-use crate::compute::values;
+use crate::compute::{row_dots, values};
+
+/// Exposures may differ by two stops each way.
+const LARGEST_GAIN: f32 = 4.0;
 
 /// One frame's exposure.
 #[derive(Clone, Copy)]
@@ -27,11 +30,11 @@ impl Exposures {
     /// The regression of `frames` on their `model`, with each pixel weighted by its `trust`; all
     /// `[count, size]`.
     pub fn fit(frames: &Tensor<2>, model: &Tensor<2>, trust: &Tensor<2>) -> Self {
-        let dot = |a: &Tensor<2>, b: &Tensor<2>| (a.clone() * b.clone()).sum_dim(1);
-        let area = trust.clone().sum_dim(1) + 1e-6;
-        let [mean, centre] = [frames, model].map(|values| dot(values, trust) / area.clone());
+        let area = trust.clone().sum_dim(1).clamp_min(1.0);
+        let [mean, centre] = [frames, model].map(|values| row_dots(values, trust) / area.clone());
         let weighted = (model.clone() - centre.clone()) * trust.clone();
-        let gains = (dot(&weighted, frames) / dot(&weighted, model).clamp_min(1e-20)).clamp(0.25, 4.0);
+        let gains = (row_dots(&weighted, frames) / row_dots(&weighted, model).clamp_min(1e-20))
+            .clamp(LARGEST_GAIN.recip(), LARGEST_GAIN);
         Self { offsets: mean - gains.clone() * centre, gains }
     }
 

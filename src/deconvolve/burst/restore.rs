@@ -1,136 +1,99 @@
 //! The sharp picture for known kernels, a tile at a time.
 
 use burn::tensor::Tensor;
-use burn::tensor::activation::relu;
 
-use super::kernels::{Estimate, MOMENTUM};
-use super::shots::Windows;
-use super::slopes::{Sharpener, Smoothness, softened};
-use crate::compute::{Spectra, Spectrum, map_parts, rows, tensor, values};
-use crate::deconvolve::grid::Grid;
-use crate::frames::{Array, OPPONENT_COLOURS, stats};
+use super::frames::Windows;
+use super::kernels::{KNEE, Kernels, MOMENTUM, STEPS};
+use super::observed::{Observed, patched};
+use crate::compute::{extrapolate, rows, tensor, values};
+use crate::context::Context;
+use crate::error::Result;
+use crate::frames::colour::OPPONENT;
+use crate::frames::filter::box_mean;
+use crate::frames::{Array, ArrayExt, stats};
+use crate::operator::{FrameBlurs, Gradient, Grid};
+use crate::prior::TotalVariation;
+use crate::solve::{Admm, Problem};
 
 /// Times that what is unseen is filled in from the picture so far. Ten gained under 0.1 dB; clipped
 /// highlights get half as many again.
 const REFILLS: usize = 6;
 
+/// Highlights matter once more than this share of the pixels is clipped: a few in a tile.
+const FEW_CLIPPED: f32 = 1e-5;
+
 /// Pixels around a clipped one that a JPEG's halved colours and ringing spoil.
 const RIM: usize = 2;
 
-/// The total variation's weight over the noise's variance, and how far strong edges are spared.
+/// The total variation's weight over the noise's variance, and how far it spares strong edges.
 const WEIGHT: f32 = 1.7;
-const SPARING: f32 = 0.5;
+const CONCAVITY: f32 = 0.5;
 
-/// Frames `[count, size]`, and what is known of each pixel.
-#[derive(Clone)]
-pub struct Observed {
-    pub values: Tensor<2>,
-    pub seen: Tensor<2>,
-    pub clipped: Option<Tensor<2>>,
-}
+/// Colour differences are this much smoother than brightness. From 2 to 3 did alike.
+const CHROMA: f32 = 2.0;
 
-impl Observed {
-    pub fn new(values: Array, seen: Tensor<2>, clipped: Array) -> Self {
-        let clipped = clipped.values.contains(&1.0).then(|| rows(clipped, &seen.device()));
-        Self { values: rows(values, &seen.device()), seen, clipped }
-    }
-
-    /// What the model leaves unexplained. A clipped pixel only says that the light was at least that.
-    pub fn misfit(&self, model: Tensor<2>) -> Tensor<2> {
-        let misfit = self.values.clone() - model;
-        self.clipped.iter().fold(misfit, |misfit, clipped| relu(-misfit.clone()) * clipped.clone() + misfit)
-            * self.seen.clone()
-    }
-}
-
-/// One of the `frames` `[count, ...]`, completed by the mean of the others where only they see.
-pub fn patched(frames: &Array, seen: &Array, first: usize) -> Array {
-    let (sum, share) = (frames.clone().zip(seen, |value, seen| value * seen).mean_part(), seen.mean_part());
-    let mut patched = frames.part(first);
-    for (i, own) in seen.part(first).values.into_iter().enumerate() {
-        if own == 0.0 && share.values[i] > 0.0 {
-            patched.values[i] = sum.values[i] / share.values[i];
-        }
-    }
-    patched
-}
+/// With next to no noise, the weight comes down gradually to that of this level, in typical gradients;
+/// or the margin would never settle.
+const LEAST_NOISE: f32 = 0.003;
 
 /// The picture `[channels, ...grid]` behind windows of equal exposure, and each frame's residual
 /// brightness `[frames, ...grid]`.
-pub fn restore(windows: &Windows, grid: &Grid, estimate: &Estimate) -> (Array, Array) {
-    let (fourier, device, unit) = (&grid.fourier, grid.device(), estimate.unit);
-    let (channels, count, level) = (windows.light.shape[0], windows.seen.shape[0], stats::mean(&windows.light.values));
-    let parts = grid.parts(count);
-    let blurs: Vec<Spectra> =
-        map_parts(device, &parts, |part| grid.kernels(rows(estimate.kernels.slice(part), device)));
-    let power = blurs.iter().map(|blur| fourier.cross(blur, blur).re).reduce(|a, b| a + b).expect("there are frames");
-    let (mut start, mut observed, any_clipped) = (Vec::new(), Vec::new(), stats::mean(&windows.clipped.values) > 1e-5);
-    // Streaks of clipped light are unseen, with their rims and in all colours, since cameras mix them.
-    // What is clipped in every frame is a lower bound.
-    let mut seen = windows.seen.clone();
-    if any_clipped {
-        let clipped = windows.clipped.mean_part().map(|share| f32::from(share > 0.0));
-        let usable =
-            softened(&clipped, RIM).zip(&clipped.mean_part(), |near, share| f32::from(near == 0.0 || share > 0.999));
-        seen = seen.zip(&usable, |seen, usable| seen * usable);
-    }
-    let seen: Vec<Tensor<2>> = parts.iter().map(|part| rows(seen.slice(part), device)).collect();
+pub fn restore(windows: &Windows, grid: &Grid, found: &Kernels, context: &Context) -> Result<(Array, Array)> {
+    let (device, unit, level) = (grid.device(), found.unit, stats::mean(&windows.light.values()));
+    let (channels, parts) = (windows.light.shape()[0], grid.parts(windows.seen.shape()[0]));
+    let kernels: Vec<_> = parts.iter().map(|part| rows(found.kernels.parts_in(part), device)).collect();
+    let blurs = FrameBlurs::new(grid, &kernels);
+
+    let any_clipped = stats::mean(&windows.clipped.values()) > FEW_CLIPPED;
+    let seen = if any_clipped { without_streaks(windows) } else { windows.seen.clone() };
+    let seen: Vec<Tensor<2>> = parts.iter().map(|part| rows(seen.parts_in(part), device)).collect();
+    let (mut start, mut observed) = (Vec::new(), Vec::<Vec<Observed>>::new());
     for (light, clipped) in windows.light.parts().zip(windows.clipped.parts()) {
-        let light = light.map(|value| (value - level) / unit);
-        start.push(patched(&light, &windows.seen, estimate.sharpest));
-        let each = parts.iter().zip(&blurs).zip(&seen).map(|((part, blur), seen)| {
-            (start.len() - 1, blur, Observed::new(light.slice(part), seen.clone(), clipped.slice(part)))
-        });
-        observed.extend(each);
+        let light = light.mapv_into(|value| (value - level) / unit);
+        start.push(patched(&light, &windows.seen, found.sharpest));
+        let each = parts.iter().zip(&seen);
+        observed.push(
+            each.map(|(part, seen)| Observed::new(light.parts_in(part), seen.clone(), clipped.parts_in(part)))
+                .collect(),
+        );
     }
 
     // Brightness and two colour differences, each with a third of one channel's noise variance.
-    let weights: Vec<f32> = if channels == 3 {
-        OPPONENT_COLOURS.concat().iter().map(|weight| weight / 3f32.sqrt()).collect()
-    } else {
-        vec![1.0]
-    };
-    let to_planes = tensor(weights, [channels, channels], device);
+    let mixture = if channels == 3 { OPPONENT.concat() } else { vec![1.0] };
+    let to_planes = tensor(mixture, [channels, channels], device) / (channels as f32).sqrt();
     let to_channels = to_planes.clone().transpose() * channels as f32;
-    let residuals = |planes: &Tensor<2>| {
-        let colours = to_channels.clone().matmul(planes.clone()).split(1, 0);
-        let sharp: Vec<Spectrum> = map_parts(device, &colours, |colour| fourier.spectrum(colour.clone().flatten(0, 1)));
-        move |(channel, blur, observed): &(usize, &Spectra, Observed)| {
-            let model = fourier.frames(blur, Some(&sharp[*channel]));
-            (observed.misfit(model.clone()), model)
-        }
-    };
+    let gradient = Gradient::new(&grid.fourier).weighted(&[1.0, CHROMA, CHROMA][..channels]);
+    let prior = &TotalVariation { gradient: &gradient, concavity: CONCAVITY, pooled: true };
+
     let mut picture = to_planes.clone().matmul(rows(Array::stack(&start), device));
-    let (mut ahead, mut sharpener) = (picture.clone(), Sharpener::new(grid, &picture));
+    let (mut ahead, mut admm) = (picture.clone(), Admm::new(picture.clone(), Some(&gradient)));
     let refills = if any_clipped { 3 * REFILLS / 2 } else { REFILLS };
     for refill in 0..refills {
-        let residual = residuals(&ahead);
-        let pulls = map_parts(device, &observed, |part| {
-            let (residual, model) = residual(part);
-            fourier.cross(part.1, &fourier.spectra(model + residual))
+        let correlations = blurs.map_frames(to_channels.clone().matmul(ahead.clone()), |channel, part, model| {
+            blurs.correlate(part, observed[channel][part].misfit(model.clone()) + model)
         });
-        let sums: Vec<Spectrum> = pulls
-            .chunks(parts.len())
-            .map(|pulls| pulls.iter().cloned().reduce(|a, b| a + b).expect("there are frames"))
-            .collect();
-        let mixed = |of: fn(&Spectrum) -> Tensor<1>| {
-            to_planes.clone().matmul(Tensor::stack::<2>(sums.iter().map(of).collect(), 0)).split(1, 0)
-        };
-        let data = mixed(|sum| sum.re.clone()).into_iter().zip(mixed(|sum| sum.im.clone()));
-        let data: Vec<Spectrum> =
-            data.map(|(re, im)| Spectrum { re: re.flatten(0, 1), im: im.flatten(0, 1) }).collect();
-        // With next to no noise, the weight comes down gradually, or the margin would never settle.
-        let weight = WEIGHT * (estimate.noise / unit).max(0.003f32.powf((refill + 1) as f32 / refills as f32)).powi(2);
-        let weight = Tensor::full([1], weight, device);
-        let next = sharpener.run(ahead, &data, &power, Smoothness { weight, sparing: SPARING, pooled: true });
-        let push = if (1..refills - 1).contains(&refill) { MOMENTUM } else { 0.0 };
-        (ahead, picture) = (next.clone() + (next.clone() - picture) * push, next);
+        let backprojection = to_planes.clone().matmul(blurs.gather(&correlations));
+        let noise = (found.noise / unit).max(LEAST_NOISE.powf((refill + 1) as f32 / refills as f32));
+        let variance = Tensor::full([1], WEIGHT * noise * noise, device);
+        let problem = Problem { operator: &blurs, backprojection, variance, prior, level: KNEE.sqrt() };
+        admm.run_from(ahead, &problem, STEPS, context)?;
+        let momentum = if (1..refills - 1).contains(&refill) { MOMENTUM } else { 0.0 };
+        (ahead, picture) = (extrapolate(&admm.fitted, &picture, momentum), admm.fitted.clone());
     }
-    let residual = residuals(&picture);
-    let residual =
-        Array::new(&windows.light.shape, map_parts(device, &observed, |part| values(residual(part).0 * unit)).concat());
-    (
-        Array::new(&[&[channels], fourier.shape()].concat(), values(to_channels.matmul(picture) * unit + level)),
-        residual.mean_part(),
-    )
+    let colours = to_channels.matmul(picture);
+    let residuals =
+        blurs.map_frames(colours.clone(), |channel, part, model| values(observed[channel][part].misfit(model) * unit));
+    let shape = [&[channels], grid.fourier.shape()].concat();
+    Ok((
+        Array::new(&shape, values(colours * unit + level)),
+        Array::new(windows.light.shape(), residuals.concat()).mean_part(),
+    ))
+}
+
+/// What is seen, but for streaks of clipped light: with their rims and in all colours, since cameras mix
+/// them. What is clipped in every frame stays, as a lower bound.
+fn without_streaks(windows: &Windows) -> Array {
+    let clipped = windows.clipped.mean_part().mapv_into(f32::ceil);
+    let always = clipped.fold_axis(ndarray::Axis(0), 1.0, |all, own| all * own);
+    box_mean(&clipped, 2, RIM).zip(&always, |near, always| f32::from(near == 0.0 || always > 0.0)) * &windows.seen
 }

@@ -3,9 +3,9 @@
 use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
 
-use crate::compute::{Spectrum, rows};
-use crate::deconvolve::grid::Grid;
-use crate::frames::Array;
+use crate::compute::{Spectrum, combine, extrapolate, rows};
+use crate::frames::{Array, ArrayExt};
+use crate::operator::Grid;
 
 /// Accelerated gradient steps. 45 and 60 were no better: stopping early smooths noisy kernels.
 const STEPS: usize = 30;
@@ -13,7 +13,13 @@ const STEPS: usize = 30;
 /// A kernel spreads by at most this many pixels a round, which keeps specks from appearing far off.
 const GROWTH: usize = 3;
 
-/// The misfit's Hessian in the kernel is the autocorrelation of the picture's slopes, so a step
+/// Passes of Michelot's projection: from nothing, and from the last step's threshold.
+const PASSES: [usize; 2] = [6, 2];
+
+/// What is taken off a tap that is out of reach. No step adds more than a kernel's whole sum to one.
+const BARRED: f32 = 9.0;
+
+/// The misfit's Hessian in the kernel is the autocorrelation of the picture's gradients, so a step
 /// costs a convolution on a grid of twice the kernel's size, whatever the picture's.
 pub struct KernelStep<'a> {
     grid: &'a Grid,
@@ -37,14 +43,14 @@ impl<'a> KernelStep<'a> {
         Self { grid, small, near: rows(near, grid.device()).unsqueeze() }
     }
 
-    /// `power` is the spectrum of the picture's slopes, and `doubt` what their uncertainty adds to it.
-    pub fn hessian(&self, power: Tensor<1>, doubt: Tensor<1>) -> Hessian {
+    /// `power` is the spectrum of the picture's gradients, and `uncertainty` what their uncertainty adds to it.
+    pub fn hessian(&self, power: Tensor<1>, uncertainty: Tensor<1>) -> Hessian {
         let (large, small, lags) = (&self.grid.fourier, &self.small.fourier, [2 * self.grid.support[0] - 1; 2]);
         let toeplitz = |power: Tensor<1>| {
             let correlation = large.around_origin(large.signal(&Spectrum::real(power)).unsqueeze(), &lags);
             small.spectrum(small.at_origin(correlation, &lags).flatten(0, 1)).re
         };
-        let (exact, cautious) = (toeplitz(power.clone()), toeplitz(power + doubt));
+        let (exact, cautious) = (toeplitz(power.clone()), toeplitz(power + uncertainty));
         let size = cautious.clone().max().clamp_min(1e-20).recip();
         Hessian { exact: Spectrum::real(exact * size.clone()), cautious: Spectrum::real(cautious * size.clone()), size }
     }
@@ -57,26 +63,29 @@ impl<'a> KernelStep<'a> {
         let curve = |hessian: &Spectrum, kernels: Tensor<2>| {
             let padded =
                 kernels.reshape([count, side, side]).pad([(0, 0), (0, length - side), (0, length - side)], 0.0);
-            let curved =
-                self.small.filter(padded.reshape([count, length * length]), hessian).reshape([count, length, length]);
+            let curved = self
+                .small
+                .fourier
+                .filter(padded.reshape([count, length * length]), hessian)
+                .reshape([count, length, length]);
             curved.narrow(1, 0, side).narrow(2, 0, side).reshape([count, taps])
         };
         let within_reach =
             self.near.clone().matmul(kernels.clone().reshape([count, side, side])).matmul(self.near.clone());
-        let barred = within_reach.reshape([count, taps]).lower_equal_elem(0.0).float() * 9.0;
+        let barred = within_reach.reshape([count, taps]).lower_equal_elem(0.0).float() * BARRED;
         let target = pull * hessian.size.clone().unsqueeze() - barred + curve(&hessian.exact, kernels.clone());
         let mut current = kernels;
         let (mut ahead, mut floor) = (current.clone(), Tensor::<2>::full([count, 1], -1.0, device));
         for step in 0..STEPS {
-            let moved = ahead.clone() - curve(&hessian.cautious, ahead) + target.clone();
+            let moved = combine([(1.0, &ahead), (-1.0, &curve(&hessian.cautious, ahead.clone())), (1.0, &target)]);
             // Michelot's projection onto the simplex, from the last step's threshold.
             floor = floor.min_pair(moved.clone().max_dim(1) - 1e-6);
-            for _ in 0..if step == 0 { 6 } else { 2 } {
+            for _ in 0..PASSES[step.min(1)] {
                 let above = relu(moved.clone() - floor.clone());
                 floor = floor + (above.clone().sum_dim(1) - 1.0) / above.sign().sum_dim(1).clamp_min(1.0);
             }
             let next = relu(moved - floor.clone());
-            ahead = next.clone() + (next.clone() - current) * (step as f32 / (step + 3) as f32);
+            ahead = extrapolate(&next, &current, step as f32 / (step + 3) as f32);
             current = next;
         }
         let faint = (current.clone() - current.clone().max_dim(1) * prune.unsqueeze()).lower_elem(0.0);

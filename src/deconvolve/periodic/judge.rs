@@ -1,62 +1,125 @@
-//! Whether the inputs that a filter gives are too sparse to be an accident.
+//! Whether the inputs that a filter gives are too sparse to be an accident. `benches/verdicts.rs` counts how
+//! often these limits are wrong.
 
 use super::refit::Model;
-use super::whiten::Whitened;
-use crate::compute::{Spectra, tensor, values};
-use crate::deconvolve::{Judgement, Verdict};
+use crate::compute::{scalar, tensor, values};
 use crate::error::Result;
 use crate::frames::stats;
+use crate::outcome::Limit::{Above, Below};
+use crate::outcome::{Judgement, Measure, Verdict};
+use crate::papers::observations::{Chunk, Observations};
+use crate::papers::shi_chi::{Descent, Stop};
+
+/// The error that the paper's test of success allows: √(1 − 0.99²). Where chance could hide so large an
+/// echo, there are too few samples to tell.
+const ALLOWED_ERROR: f32 = 0.14;
 
 /// How much smaller than a Gaussian's the inputs' small samples must be. The gain is about one over
 /// the filter's relative error, so this is one over [`ALLOWED_ERROR`].
 const LEAST_GAIN: f32 = 7.0;
 
-/// Below this gain nothing was found at all.
+/// Below this gain nothing was found; and below the next, the inputs are Gaussian, which no refit changes.
 const NO_GAIN: f32 = 2.0;
+const PLATEAU: f32 = 1.1;
+
+/// Beyond this gain the small samples are rounding.
+const EXACT: f32 = 1e6;
+
+/// The small samples are this share of all, which in a Gaussian lie within so many standard deviations.
+const SMALL_SHARE: f32 = 0.25;
+const GAUSSIAN_SMALL: f32 = 0.3186;
 
 /// The largest correlation between an input and a shifted copy of it, beyond chance. A filter that
 /// leaves an echo of every spike gives sparse inputs too.
 const LARGEST_ECHO: f32 = 0.1;
 
-/// The error that the paper's test of success allows. Where chance could hide so large an echo, there
-/// are too few samples to tell.
-const ALLOWED_ERROR: f32 = 0.14;
+/// Frames must be nearer two distinct ones than one. Below the next figure they are the same but for noise.
+const LEAST_DISTINCT: f32 = 1.5;
+const ALL_ALIKE: f32 = 1.1;
+
+/// The most frames that are compared with each other, and the most samples that quantiles are taken of.
+const COMPARED: usize = 32;
+const SAMPLES: usize = 1 << 17;
 
 /// Filling in from the spikes makes anything sparse, so it counts only while this share of the
 /// frequencies is measured.
 const MEASURED: f32 = 0.6;
 
-/// Judges the model on the first `chunks` chunks.
-pub fn judge(data: &Whitened, model: &Model, chunks: usize) -> Result<Judgement> {
-    let (fourier, count) = (&data.fourier, data.chunks[chunks - 1].end);
-    let unfiltered = |_, frames: &Spectra| Ok(values(model.unfiltered(data, frames, Some(MEASURED))));
-    let mut inputs = data.sum(chunks, unfiltered, |a, b| [a, b].concat())?;
-    let some = |inputs: &[f32]| inputs.iter().copied().step_by(inputs.len() >> 17 | 1).collect::<Vec<_>>();
+/// What a model's inputs show.
+pub struct Evidence {
+    diverged: bool,
+    distinct_frames: f32,
+    sparsity_gain: f32,
+    echo: f32,
+    /// The largest echo that independent samples would show.
+    echo_by_chance: f32,
+}
+
+/// Weighs the model on the first `chunks` chunks.
+pub fn weigh(observations: &Observations, model: &Model, descent: &Descent, chunks: usize) -> Result<Evidence> {
+    let (fourier, count) = (&observations.whitener.fourier, observations.count_in(chunks));
+    let unfiltered = |chunk: &Chunk| {
+        let gaps = chunk.gaps.clone().map_or(0.0, |gaps| scalar(gaps.sum()));
+        Ok((values(model.unfiltered(&model.completed(chunk), Some(MEASURED))), gaps))
+    };
+    let (mut inputs, gaps) =
+        observations.sum(chunks, unfiltered, |(a, in_a), (b, in_b)| ([a, b].concat(), in_a + in_b))?;
+    let some = |inputs: &[f32]| inputs.iter().copied().step_by((inputs.len() / SAMPLES) | 1).collect::<Vec<_>>();
     let baseline = stats::median(some(&inputs));
     inputs.iter_mut().for_each(|value| *value -= baseline);
-    let (mean, sample) = (stats::mean(&inputs), some(&inputs));
+    let (mean, sample, samples) = (stats::mean(&inputs), some(&inputs), inputs.len() as f32);
     let inputs = tensor(inputs, [count, fourier.size()], fourier.device()) - mean;
 
-    // Any filter can zero one frame's worth of samples, so only what lies beyond that counts.
-    let compared = inputs.clone().narrow(0, 0, count.min(32));
-    let gram = values(compared.clone().matmul(compared.transpose()));
-    let trace: f32 = gram.iter().step_by(count.min(32) + 1).sum();
-    let chance = (count.min(32) - 1) as f32 / fourier.size() as f32;
-    let distinct =
-        (trace.powi(2) / stats::dot(&gram, &gram).max(1e-30) as f32 * (1.0 + chance)).clamp(1.0, count as f32);
-    let free = if distinct > 0.5 * count.min(32) as f32 { 1.0 / count as f32 } else { 1.0 / distinct };
-    let small = stats::quantile(sample.iter().map(|value| value.abs()), free + 0.25 * (1.0 - free));
-    let gain = (0.3186 * stats::rms(&sample) / small.max(1e-30)).min(1e6);
+    // The effective rank of the frames' Gram matrix, which chance correlations lower.
+    let compared = count.min(COMPARED);
+    let first = inputs.clone().narrow(0, 0, compared);
+    let gram = values(first.clone().matmul(first.transpose()));
+    let (trace, chance) =
+        (gram.iter().step_by(compared + 1).sum::<f32>(), (compared - 1) as f32 / fourier.size() as f32);
+    let rank = trace.powi(2) / (stats::dot(&gram, &gram) as f32).max(f32::MIN_POSITIVE) * (1.0 + chance);
+    let distinct_frames = rank.clamp(1.0, count as f32);
+
+    // Any filter can zero one frame's worth of samples, and any guess at a gap one more. Only what lies
+    // beyond that counts.
+    let frames = if 2.0 * distinct_frames > compared as f32 { count as f32 } else { distinct_frames };
+    let free = (1.0 / frames + gaps / samples).min(1.0);
+    let small = stats::quantile(sample.iter().map(|value| value.abs()), free + SMALL_SHARE * (1.0 - free));
 
     let spectra = fourier.spectra(inputs);
-    let correlation = fourier.array(&fourier.cross(&spectra, &spectra)).values;
-    let echo = correlation[1..].iter().fold(0.0, |most: f32, lag| most.max(lag.abs())) / correlation[0].max(1e-30);
-    let by_chance = (2.0 * (fourier.size() as f32).ln() / (count * fourier.size()) as f32).sqrt();
+    let correlation = values(fourier.signal(&fourier.cross(&spectra, &spectra)).abs());
+    Ok(Evidence {
+        diverged: descent.stop == Stop::Diverged,
+        distinct_frames,
+        sparsity_gain: (GAUSSIAN_SMALL * stats::rms(&sample) / small.max(f32::MIN_POSITIVE)).min(EXACT),
+        echo: stats::extremes(&correlation[1..]).1 / correlation[0].max(f32::MIN_POSITIVE),
+        echo_by_chance: (2.0 * (fourier.size() as f32).ln() / samples).sqrt(),
+    })
+}
 
-    let few = "record more frames, or try --kind pulses if the filter is short and the borders are real";
-    Ok(Judgement::new(format!("the inputs came out sparse: their small samples are {gain:.0} times smaller than chance allows"))
-        .test("distinct_frames", distinct, distinct > 1.5, Verdict::Failed, "the frames are all alike, so any filter explains them; record frames whose inputs differ")
-        .test("sparsity_gain", gain, gain > NO_GAIN, Verdict::Failed, &format!("no filter made the inputs sparse: they are dense or noise, or the frames too few; {few}"))
-        .test("sparsity_gain", gain, gain > LEAST_GAIN, Verdict::Doubtful, &format!("the inputs are only partly sparse, so the filter is rough at best; {few}"))
-        .test("echo", echo, echo < ALLOWED_ERROR.min(LARGEST_ECHO + by_chance), Verdict::Doubtful, "the inputs' spikes have echoes, which may belong to the filter; record more frames, or try --kind burst for photographs"))
+impl Evidence {
+    /// Whether a refit has anything to build on.
+    pub fn is_promising(&self) -> bool {
+        self.sparsity_gain > PLATEAU
+    }
+
+    /// Whether no other start could do better.
+    pub fn is_hopeless(&self) -> bool {
+        self.distinct_frames < ALL_ALIKE
+    }
+
+    /// Higher for a better model.
+    pub fn merit(&self) -> (Verdict, f32) {
+        (self.judge().verdict, self.sparsity_gain)
+    }
+
+    pub fn judge(&self) -> Judgement {
+        let (gain, echo) = (self.sparsity_gain, ALLOWED_ERROR.min(LARGEST_ECHO + self.echo_by_chance));
+        let few = "record more frames, or try `kind=pulses` if the filter is short and the borders are real";
+        Judgement::new(format!("the inputs came out sparse: their small samples are {gain:.0} times smaller than chance allows"))
+            .require(Measure::Diverged, f32::from(self.diverged), Below(1.0), "the descent's gradient was not finite, so nothing was found; try a smaller `step`")
+            .require(Measure::DistinctFrames, self.distinct_frames, Above(LEAST_DISTINCT), "the frames are all alike, so any filter explains them; record frames whose inputs differ")
+            .require(Measure::SparsityGain, gain, Above(NO_GAIN), &format!("no filter made the inputs sparse: they are dense or noise, or the frames too few; {few}"))
+            .expect(Measure::SparsityGain, gain, Above(LEAST_GAIN), &format!("the inputs are only partly sparse, so the filter is rough at best; {few}"))
+            .expect(Measure::Echo, self.echo, Below(echo), "the inputs' spikes have echoes, which may belong to the filter; record more frames, or try `kind=burst` for photographs")
+    }
 }

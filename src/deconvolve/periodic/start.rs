@@ -6,13 +6,12 @@
 use burn::tensor::{Int, Tensor};
 use rand::RngExt;
 
-use super::mgd::{loss, loss_and_gradient};
-use super::whiten::Whitened;
-use crate::Random;
-use crate::compute::{Penalty, Spectra, Spectrum, map_parts, value_and_gradient, vector};
+use crate::compute::{Penalty, Spectra, Spectrum, map_parts, scalar, value_and_gradient, values};
+use crate::context::{Context, Random};
 use crate::error::Result;
-use crate::optim::sphere::{Descent, Step, descend, retract};
-use crate::simulate::gaussian;
+use crate::papers::observations::{Chunk, Observations};
+use crate::papers::shi_chi::{Descent, Stop, loss, objective, random_start};
+use crate::solve::sphere::{project, retract};
 
 /// Newton's steps that have not converged by now are wandering on the plateau.
 const NEWTON_STEPS: usize = 15;
@@ -27,33 +26,52 @@ const LAGS: usize = 8;
 const COMPONENT_STEPS: usize = 16;
 const AGREEING_STEPS: usize = 60;
 
-pub fn random(data: &Whitened, random: &mut Random) -> Tensor<1> {
-    vector(gaussian(&[data.fourier.size()], random).values, data.fourier.device())
-}
+/// The share of each row's match with itself that is taken out of its score. Without that, the eigenvalue
+/// sought would barely stand above the others.
+const SELF_MATCH: f32 = 0.8;
+
+/// Newton's steps converge at least quadratically, so after a move this short little is left.
+const SHORTEST_MOVE: f32 = 0.05;
 
 /// Starts from a whitened frame, reversed. That undoes the filter and leaves the frame's own sparse
 /// input in its place, whose largest spike then takes over. The frame matches itself perfectly, so
 /// it is left out of the loss.
-pub fn from_frame(data: &Whitened, attempt: usize) -> Result<Descent> {
-    let (fourier, first) = (&data.fourier, data.chunk(0)?);
-    let frame = fourier.spectra(fourier.frames(&first, None).narrow(0, attempt % first.count(), 1));
-    let start = fourier.signal(&fourier.spectrum(fourier.frames(&frame, None).flatten(0, 1)).conj());
-    newton(data, start, Some(&frame))
+pub fn from_frame(observations: &Observations, theta: f32, attempt: usize, context: &Context) -> Result<Descent> {
+    let (fourier, first) = (&observations.whitener.fourier, observations.chunk(0)?.spectra);
+    let frame = fourier.frames(&first, None).narrow(0, attempt % first.count(), 1);
+    let start = fourier.signal(&fourier.spectrum(frame.clone().flatten(0, 1)).conj());
+    newton(observations, theta, start, Some(&fourier.spectra(frame)), context)
 }
 
-/// Newton's steps on the ℓ4 loss. On white data its Hessian is that of Gaussian noise, a multiple of
-/// the identity, so a step costs one gradient (Hyvärinen and Oja's fixed-point iteration).
-pub fn newton(data: &Whitened, start: Tensor<1>, left_out: Option<&Spectra>) -> Result<Descent> {
-    let (count, size) = (data.stack.count() as f32, data.fourier.size() as f32);
-    let evaluate = |h: &Tensor<1>| {
-        let all = loss_and_gradient(data, Penalty::Quartic, h)?;
-        Ok(left_out.iter().fold(all, |(value, gradient), frame| {
-            let own = value_and_gradient(h, |h| loss(&data.fourier, frame, Penalty::Quartic, h) / count);
-            (value - own.0, gradient - own.1)
-        }))
+/// Newton's steps on the ℓ4 loss. On white data of variance θ its Hessian is that of Gaussian noise, −3nθ²
+/// times the identity, so a step costs one gradient (Hyvärinen and Oja's fixed-point iteration).
+pub fn newton(
+    observations: &Observations,
+    theta: f32,
+    start: Tensor<1>,
+    left_out: Option<&Spectra>,
+    context: &Context,
+) -> Result<Descent> {
+    let (fourier, count) = (&observations.whitener.fourier, observations.count() as f32);
+    let curvature = -3.0 * fourier.size() as f32 * theta.powi(2) * (1.0 - f32::from(left_out.is_some()) / count);
+    let (mut point, mut losses) = (retract(start), Vec::new());
+    let stop = loop {
+        context.proceed()?;
+        let (mut value, mut gradient) = objective(observations, Penalty::Quartic, false, &point)?;
+        if let Some(frame) = left_out {
+            let (own, of_own) = value_and_gradient(&point, |h| loss(fourier, frame, Penalty::Quartic, h) / count);
+            (value, gradient) = (value - own, gradient - of_own);
+        }
+        losses.push(value);
+        let step = project(&point, gradient.clone()) / (curvature - point.clone().dot(gradient));
+        match scalar(step.clone().square().sum()).sqrt() {
+            length if !length.is_finite() => break Stop::Diverged,
+            ..SHORTEST_MOVE => break Stop::Converged,
+            _ if losses.len() > NEWTON_STEPS => break Stop::Exhausted,
+            _ => point = retract(point - step),
+        }
     };
-    let share = 1.0 - f32::from(left_out.is_some()) / count;
-    descend(start, evaluate, Step::Newton { curvature: -3.0 * share * size * data.theta.powi(2) }, NEWTON_STEPS, |_| ())
+    Ok(Descent { point, losses: values(Tensor::cat(losses, 0)), stop })
 }
 
 /// A start whose need for frames grows as n θ², where that of [`from_frame`] grows as its square.
@@ -71,22 +89,24 @@ pub struct Lags {
 
 impl Lags {
     /// Measures [`LAGS`] more random lags, and returns the start that all so far give.
-    pub fn extend(&mut self, data: &Whitened, random: &mut Random) -> Result<Tensor<1>> {
-        let (fourier, chunks) = (&data.fourier, data.chunks_for(MOST_SAMPLES / data.fourier.size()).max(1));
-        let noise = |random: &mut Random| fourier.spectrum(self::random(data, random));
+    pub fn extend(&mut self, observations: &Observations, random: &mut Random, context: &Context) -> Result<Tensor<1>> {
+        let fourier = &observations.whitener.fourier;
+        let chunks = observations.chunks_for(MOST_SAMPLES / fourier.size());
+        let noise = |random: &mut Random| fourier.spectrum(random_start(observations, random));
         for _ in 0..LAGS {
+            context.proceed()?;
             let lag: Vec<usize> = fourier.shape().iter().map(|&length| random.random_range(0..length)).collect();
             let back: Vec<usize> = fourier.shape().iter().zip(&lag).map(|(length, step)| length - step).collect();
             let (ahead, behind) = (fourier.stepped(&lag), fourier.stepped(&back));
             // The products are equal at a and −a − δ, so half of them say it all.
             let (half, whole) = fourier.halved(&lag);
             let further = ahead.clone().select(0, half.clone());
-            let products = |_, frames: &Spectra| {
-                let parts = fourier.unpaired(frames);
+            let products = |chunk: &Chunk| {
+                let parts = fourier.unpaired(&chunk.spectra);
                 let [[a, b], [c, d]] = [&half, &further].map(|at| parts.clone().map(|part| part.select(1, at.clone())));
                 Ok(vec![[c.clone() * a.clone() + d.clone() * b.clone(), d * a - c * b]])
             };
-            let products = data.sum(chunks, products, |a, b| [a, b].concat())?;
+            let products = observations.sum(chunks, products, |a, b| [a, b].concat())?;
             self.ties.push((leading_component(&products, noise(random).picked(&half)).picked(&whole), [ahead, behind]));
         }
         let pull = |phase: &Spectrum| {
@@ -106,8 +126,7 @@ fn leading_component(rows: &[[Tensor<2>; 2]], start: Spectrum) -> Spectrum {
     let device = start.re.device();
     let energies = map_parts(&device, rows, |[re, im]| (re.clone().square() + im.clone().square()).sum_dim(1));
     let parts: Vec<_> = rows.iter().zip(energies).collect();
-    // Scores and loadings in turn. Most of each row's match with itself is taken out of its score;
-    // without that, the eigenvalue sought would barely stand above the others.
+    // Scores and loadings in turn.
     let (mut component, mut scores) = (start, vec![None::<Tensor<2>>; rows.len()]);
     for _ in 0..COMPONENT_STEPS {
         let size = (component.power().sum().sqrt()).reshape([1, 1]);
@@ -116,9 +135,10 @@ fn leading_component(rows: &[[Tensor<2>; 2]], start: Spectrum) -> Spectrum {
             let ([re, im], energy) = &parts[i];
             let [by_re, by_im] = [re, im].map(|part| part.clone().matmul(both.clone()));
             let turned = Tensor::cat(vec![by_im.clone().narrow(1, 1, 1), -by_im.narrow(1, 0, 1)], 1);
-            let score = scores[i]
-                .iter()
-                .fold(by_re + turned, |score, old| score - old.clone() * energy.clone() * 0.8 / size.clone());
+            let mut score = by_re + turned;
+            if let Some(old) = &scores[i] {
+                score = score - old.clone() * energy.clone() * SELF_MATCH / size.clone();
+            }
             let [of_re, of_im] = [re, im].map(|part| score.clone().transpose().matmul(part.clone()));
             let row = |matrix: &Tensor<2>, i: usize| matrix.clone().narrow(0, i, 1).flatten::<1>(0, 1);
             (Some(score), Spectrum { re: row(&of_re, 0) - row(&of_im, 1), im: row(&of_im, 0) + row(&of_re, 1) })
@@ -131,5 +151,5 @@ fn leading_component(rows: &[[Tensor<2>; 2]], start: Spectrum) -> Spectrum {
 }
 
 fn unit(spectrum: &Spectrum) -> Spectrum {
-    spectrum.scaled(spectrum.power().sum().sqrt().clamp_min(1e-30).recip())
+    spectrum.scaled(spectrum.power().sum().sqrt().clamp_min(f32::MIN_POSITIVE).recip())
 }

@@ -1,63 +1,97 @@
 //! What lies under the events: a static scene, a smooth drift, and noise.
 
-use std::f32::consts::{FRAC_PI_2, TAU};
+use std::f32::consts::TAU;
 
 use burn::tensor::Tensor;
 
 use crate::compute::Spectrum;
-use crate::deconvolve::grid::Grid;
 use crate::error::Result;
-use crate::frames::{Array, Stack, stats};
+use crate::frames::filter::filled;
+use crate::frames::{Array, ArrayExt, Stack, stats};
+use crate::noise::Noise;
+use crate::operator::Grid;
 
-/// From this many pictures on, each pixel's lower quartile is within a third of the noise.
-const STATIC_FRAMES: usize = 16;
+/// From this many pictures on, each pixel's lower quartile is within a third of the noise; and from the
+/// second number, within a seventh. No more than the third number of samples is read for it.
+const STATIC_FRAMES: [usize; 2] = [16, 100];
+const STATIC_SAMPLES: usize = 1 << 24;
 
 /// Background is what has a period of more than this many reaches of the pulse. At 12, a curved
 /// background got into the PSF.
 const DRIFT: f32 = 8.0;
 
+/// No model of real data holds beyond 40 dB, so cleaner data is treated as that noisy.
+const LEAST_NOISE: f32 = 0.01;
+
+/// The background is continued only as far into the margin as this share of its filter lies in the frame.
+const LEAST_COVERAGE: f32 = 0.2;
+
 /// What a movie shows in every frame: each pixel's lower quartile. Traces have no such thing.
 pub fn static_scene(stack: &Stack) -> Result<Array> {
-    if stack.extent().len() == 1 || stack.count() < STATIC_FRAMES {
-        return Ok(Array::zeros(&stack.extent()));
+    let (extent, [fewest, most]) = (stack.extent(), STATIC_FRAMES);
+    if extent.len() == 1 || stack.count() < fewest {
+        return Ok(Array::zeros(extent));
     }
-    let frames = stack.survey(((1 << 24) / stack.size()).clamp(STATIC_FRAMES, 100), usize::MAX)?;
-    let count = frames.shape[0];
-    let mut pixels = frames.moved(0, stack.extent().len());
-    let quartiles =
-        pixels.values.chunks_mut(count).map(|pixel| *pixel.select_nth_unstable_by((count - 1) / 4, f32::total_cmp).1);
-    Ok(Array::new(&stack.extent(), quartiles.collect()))
-}
-
-/// Frames `[count, ...extent]` without the static scene and their means, in units of their noise;
-/// and each frame's noise level.
-pub fn normalise(frames: Array, scene: &Array) -> (Array, Vec<f32>) {
-    let mut frames = frames.zip(scene, |value, scene| value - scene);
-    let normalise = |frame: &mut [f32]| {
-        let mean = stats::mean(frame);
-        frame.iter_mut().for_each(|value| *value -= mean);
-        // No model of real data holds beyond 40 dB, so cleaner data is treated as that noisy.
-        let noise = roughness(frame, &scene.shape).max(0.01 * stats::rms(frame)).max(1e-30);
-        frame.iter_mut().for_each(|value| *value /= noise);
-        noise
+    let frames = stack.survey((STATIC_SAMPLES / stack.size()).clamp(fewest, most), usize::MAX)?;
+    let count = frames.shape()[0];
+    let quartile = |pixel: &mut [f32]| {
+        // Missing samples sort last, whatever their sign.
+        pixel.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = f32::NAN.abs());
+        let present = pixel.iter().filter(|value| !value.is_nan()).count();
+        *pixel.select_nth_unstable_by(present.saturating_sub(1) / 4, f32::total_cmp).1
     };
-    let noises = frames.values.chunks_mut(scene.values.len()).map(normalise).collect();
-    (frames, noises)
+    let quartiles = frames.moved(0, extent.len()).values_mut().chunks_mut(count).map(quartile).collect();
+    Ok(filled(Array::new(&extent, quartiles), extent.len()))
 }
 
-/// The noise level, from differences of so high an order that no smooth pulse survives them.
-fn roughness(frame: &[f32], shape: &[usize]) -> f32 {
-    let (mut rough, mut gain, mut valid) = (frame.to_vec(), 1.0, shape.to_vec());
-    for axis in 0..shape.len() {
-        let stride: usize = shape[axis + 1..].iter().product();
-        for order in 1..=(6 / shape.len()).min(shape[axis] / 4) {
-            rough = rough[stride..].iter().zip(&rough).map(|(next, value)| next - value).collect();
-            (gain, valid[axis]) = (gain * (4.0 - 2.0 / order as f32), valid[axis] - 1);
-        }
+/// Frames `[count, ...extent]` without the static scene and their means, in units of their noise.
+pub struct Normalised {
+    /// With a first guess where samples are missing.
+    pub frames: Array,
+    /// 0 there and 1 elsewhere, if there are any.
+    seen: Option<Array>,
+    /// Each frame's noise level.
+    pub noises: Vec<f32>,
+}
+
+/// Frames on their grid, `[count, size]`.
+#[derive(Clone)]
+pub struct Observed {
+    /// Zero in the margin.
+    pub frames: Tensor<2>,
+    /// 1 where there is a sample; one row stands for all if they are alike.
+    pub seen: Tensor<2>,
+}
+
+impl Normalised {
+    pub fn new(frames: Array, scene: &Array) -> Self {
+        let mut frames = frames.zip(scene, |value, scene| value - scene);
+        let normalise = |frame: &mut [f32]| {
+            let mean = stats::mean(frame);
+            frame.iter_mut().for_each(|value| *value -= mean);
+            let noise = Noise::estimate_white(frame, scene.shape()).sigma.max(LEAST_NOISE * stats::rms(frame));
+            frame.iter_mut().for_each(|value| *value /= noise.max(f32::MIN_POSITIVE));
+            noise
+        };
+        let noises = frames.values_mut().chunks_mut(scene.len()).map(normalise).collect();
+        Self { seen: frames.has_gaps().then(|| frames.seen()), frames: filled(frames, scene.ndim()), noises }
     }
-    rough.resize(frame.len(), 0.0);
-    let inside = Array::new(shape, rough).resampled(&valid, |_, i| i).map(f32::abs);
-    stats::mean(&inside.values) * (FRAC_PI_2 / gain).sqrt()
+
+    /// The frames on a grid, times a `sign`.
+    pub fn on(&self, grid: &Grid, sign: f32) -> Observed {
+        let seen = self.seen.as_ref().map_or_else(|| grid.seen.clone(), |seen| grid.place(seen));
+        Observed { frames: grid.place(&self.frames) * sign, seen }
+    }
+}
+
+impl Observed {
+    /// Some of the frames.
+    pub fn part(&self, part: &std::ops::Range<usize>) -> Self {
+        let own = |all: &Tensor<2>| {
+            if all.dims()[0] == 1 { all.clone() } else { all.clone().narrow(0, part.start, part.len()) }
+        };
+        Self { frames: own(&self.frames), seen: own(&self.seen) }
+    }
 }
 
 /// A grid, and the part of each frequency on it that a smooth background cannot explain.
@@ -79,14 +113,15 @@ impl Scales {
             pace * pace / (1.0 + pace * pace)
         });
         let low_pass = Spectrum::real(1f32 - detail.clone());
-        let coverage = grid.filter(grid.seen.clone(), &low_pass).clamp_min(0.2).recip();
+        let coverage = grid.fourier.filter(grid.seen.clone(), &low_pass).clamp_min(LEAST_COVERAGE).recip();
         Self { grid, detail, low_pass, coverage }
     }
 
     /// The smooth part of frames `[count, size]` that are zero in the margin, continued over it.
     pub fn smooth(&self, frames: Tensor<2>) -> Tensor<2> {
         let mean = frames.clone().sum_dim(1) / self.grid.area() as f32;
-        self.grid.filter((frames - mean.clone()) * self.grid.seen.clone(), &self.low_pass) * self.coverage.clone()
+        self.grid.fourier.filter((frames - mean.clone()) * self.grid.seen.clone(), &self.low_pass)
+            * self.coverage.clone()
             + mean
     }
 

@@ -3,11 +3,21 @@
 use burn::tensor::{Bool, Device, Tensor};
 
 use crate::compute::{rows, vector};
-use crate::frames::Array;
-use crate::optim::sphere::retract;
+use crate::frames::{Array, ArrayExt};
+use crate::solve::sphere::retract;
 
 /// Time constants that are tried, evenly spaced in their logarithms.
 const TIMES: usize = 64;
+
+/// The shortest, in samples, and how many of the longest fit in a pulse: it has then decayed to 5%.
+const SHORTEST: f64 = 0.25;
+const DECAYS_PER_PULSE: f64 = 3.0;
+
+/// A decay is at least this many times its rise; the difference of closer ones is lost in rounding.
+const DISTINCT: f64 = 1.3;
+
+/// Tails end at exp(−this); further on they would be subnormal numbers, which are slow.
+const LONGEST_TAIL: f64 = 40.0;
 
 /// Every such pulse of one length.
 pub struct Decays {
@@ -27,8 +37,9 @@ pub struct Decays {
 
 impl Decays {
     pub fn new(length: usize, device: &Device) -> Self {
-        let longest = (length as f64 / 3.0).max(1.0);
-        let times: Vec<f64> = (0..TIMES).map(|i| 0.25 * (4.0 * longest).powf(i as f64 / (TIMES - 1) as f64)).collect();
+        let longest = (length as f64 / DECAYS_PER_PULSE).max(1.0);
+        let times: Vec<f64> =
+            (0..TIMES).map(|i| SHORTEST * (longest / SHORTEST).powf(i as f64 / (TIMES - 1) as f64)).collect();
         let table = |columns: usize, value: &dyn Fn(f64, usize) -> f64| {
             rows(Array::from_fn(&[TIMES, columns], |at| value(times[at[0]], at[1]) as f32), device)
         };
@@ -36,11 +47,10 @@ impl Decays {
         Self {
             times: vector(times.iter().map(|&time| time as f32).collect(), device),
             rates: table(1, &|time, _| (-1.0 / time).exp()),
-            // Far tails would be subnormal numbers, which are slow.
-            curves: table(length, &|time, age| (-((age + 1) as f64 / time).min(40.0)).exp()),
+            curves: table(length, &|time, age| (-((age + 1) as f64 / time).min(LONGEST_TAIL)).exp()),
             overlaps: table(TIMES, &|time, other| overlap(time, times[other])),
             energies: table(1, &|time, _| overlap(time, time)),
-            barred: table(TIMES, &|rise, decay| 1.3 * rise - times[decay]).greater_equal_elem(0.0),
+            barred: table(TIMES, &|rise, decay| DISTINCT * rise - times[decay]).greater_equal_elem(0.0),
         }
     }
 

@@ -1,10 +1,14 @@
 //! One half of the bilinear fit: events for a pulse.
 
 use burn::tensor::Tensor;
-use burn::tensor::activation::relu;
 
-use super::background::Scales;
+use super::background::{Observed, Scales};
 use crate::compute::Spectrum;
+use crate::context::Context;
+use crate::error::Result;
+use crate::operator::Convolution;
+use crate::prior::Sparsity;
+use crate::solve::{Admm, Problem};
 
 /// ADMM's coupling, for a pulse of unit length, and its over-relaxation. Couplings from 0.5 to 1.5
 /// did nearly alike.
@@ -26,62 +30,75 @@ pub enum Events {
     OneSided,
 }
 
+/// The events of one pulse at one threshold: they minimise
+/// ½‖high-pass(frames − pulse ⊛ events)‖² + level ‖events‖₁.
+pub struct Lasso<'a> {
+    scales: &'a Scales,
+    pulse: &'a Spectrum,
+    kind: Events,
+    level: f32,
+    /// The pulse under the root of the high-pass filter, and the filter from frames to its backprojection.
+    operator: Convolution,
+    backproject: Spectrum,
+}
+
 /// A few frames, and their events so far. All tensors are `[count, size]`.
 #[derive(Clone)]
 pub struct Fit {
-    /// The frames, with the margin filled in.
-    pub frames: Tensor<2>,
-    /// The events.
-    pub events: Tensor<2>,
+    /// The frames, with what is unseen filled in.
+    frames: Tensor<2>,
+    pub seen: Tensor<2>,
     /// What pulse and background leave unexplained.
     pub residual: Tensor<2>,
-    /// The events before thresholding: ADMM's whole state.
-    rough: Tensor<2>,
+    admm: Admm,
+}
+
+impl<'a> Lasso<'a> {
+    pub fn new(scales: &'a Scales, pulse: &'a Spectrum, kind: Events, level: f32) -> Self {
+        let operator = Convolution::new(&scales.grid.fourier, pulse.scaled(scales.detail.clone().sqrt()));
+        Self { scales, pulse, kind, level, operator, backproject: pulse.conj().scaled(scales.detail.clone()) }
+    }
+
+    /// Improves a `fit`, filling in what is unseen so many times.
+    pub fn improve(&self, mut fit: Fit, refills: usize, context: &Context) -> Result<Fit> {
+        let (fourier, unseen) = (&self.scales.grid.fourier, 1f32 - fit.seen.clone());
+        let (high_pass, variance) = (Spectrum::real(self.scales.detail.clone()), Tensor::ones([1], fourier.device()));
+        for _ in 0..refills {
+            let observed = fourier.spectra(fit.frames.clone());
+            // Reweighting lets large events go unshrunk. Spikes in bursts do better without it.
+            let weights = match self.kind {
+                Events::OneSided => Tensor::full([1, 1], self.level, fourier.device()),
+                Events::Signed | Events::Positive => (fit.events().abs() + self.level).recip() * self.level.powi(2),
+            };
+            let problem = Problem {
+                operator: &self.operator,
+                backprojection: fourier.frames(&observed, Some(&self.backproject)),
+                variance: variance.clone(),
+                prior: &Sparsity { weights, signed: self.kind == Events::Signed },
+                level: COUPLING.sqrt().recip(),
+            };
+            fit.admm.run(&problem, STEPS, context)?;
+            let explained = fourier.filtered(&fourier.spectra(fit.events()), self.pulse);
+            fit.residual = fourier.frames(&(observed - explained), Some(&high_pass));
+            fit.frames = fit.frames - fit.residual.clone() * unseen.clone();
+        }
+        Ok(fit)
+    }
 }
 
 impl Fit {
-    /// Begins with no events, on frames that are zero in the margin.
-    pub fn new(scales: &Scales, frames: Tensor<2>) -> Self {
+    /// Begins with no events.
+    pub fn new(scales: &Scales, Observed { frames, seen }: Observed) -> Self {
         let (zeros, margin) = (frames.zeros_like(), scales.smooth(frames.clone()) * (1f32 - scales.grid.seen.clone()));
-        Self { frames: frames + margin, events: zeros.clone(), residual: zeros.clone(), rough: zeros }
-    }
-
-    /// `blocks` of ADMM steps on ½‖high-pass(frames − pulse ⊛ events)‖² + level ‖events‖₁.
-    pub fn run(&self, scales: &Scales, pulse: &Spectrum, kind: Events, level: f32, blocks: usize) -> Self {
-        let (Scales { grid, detail, .. }, Self { mut frames, mut events, mut residual, mut rough }) =
-            (scales, self.clone());
-        let solve = (detail.clone() * pulse.power() + COUPLING).recip() * RELAXATION;
-        let (to_pull, keep) = (pulse.conj().scaled(detail.clone() * solve.clone()), Spectrum::real(solve * COUPLING));
-        let (high_pass, margin) = (Spectrum::real(detail.clone()), 1f32 - grid.seen.clone());
-        for _ in 0..blocks {
-            let observed = grid.fourier.spectra(frames.clone());
-            let pull = grid.fourier.frames(&observed, Some(&to_pull));
-            // Reweighting lets large events go unshrunk. Spikes in bursts do better without it.
-            let reweighted = if kind == Events::OneSided { events.zeros_like() } else { events.clone().abs() / level };
-            let cut = (reweighted + 1.0).recip() * (level / COUPLING);
-            for _ in 0..STEPS {
-                rough = grid.filter(events.clone() * 2.0 - rough.clone(), &keep) + pull.clone() + rough
-                    - events * RELAXATION;
-                events = relu(rough.clone() - cut.clone());
-                if kind == Events::Signed {
-                    events = events - relu(-(rough.clone() + cut.clone()));
-                }
-            }
-            let explained = grid.fourier.filtered(&grid.fourier.spectra(events.clone()), pulse);
-            residual = grid.fourier.frames(&(observed - explained), Some(&high_pass));
-            frames = frames - residual.clone() * margin.clone();
-        }
-        Self { frames, events, residual, rough }
-    }
-
-    /// The fits as one.
-    pub fn joined(fits: &[Self]) -> Self {
-        let all = |part: fn(&Self) -> &Tensor<2>| Tensor::cat(fits.iter().map(|fit| part(fit).clone()).collect(), 0);
         Self {
-            frames: all(|fit| &fit.frames),
-            events: all(|fit| &fit.events),
-            residual: all(|fit| &fit.residual),
-            rough: all(|fit| &fit.rough),
+            frames: frames + margin,
+            seen,
+            residual: zeros.clone(),
+            admm: Admm::new(zeros, None).relaxed(RELAXATION),
         }
+    }
+
+    pub fn events(&self) -> Tensor<2> {
+        self.admm.clean.clone()
     }
 }

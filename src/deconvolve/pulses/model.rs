@@ -2,15 +2,24 @@
 
 use burn::tensor::Tensor;
 
-use super::background::Scales;
-use super::fit::{Events, Fit};
+use super::background::{Observed, Scales};
+use super::fit::{Events, Fit, Lasso};
 use crate::compute::Spectrum;
+use crate::context::Context;
+use crate::error::Result;
 use crate::frames::Array;
 
 /// Where an indicator's response bends upwards, in standard deviations of its trace.
 const KNEE: f32 = 2.0;
 
+/// Refills of the margin for frames that begin with no events.
+const REFILLS: usize = 5;
+
+/// The baseline is the smooth part of what lies within one noise level above it, found in this many passes.
+const BASELINE_PASSES: usize = 3;
+
 /// What was learnt.
+#[derive(Clone, Debug)]
 pub struct Model {
     /// Of unit length.
     pub pulse: Array,
@@ -24,27 +33,31 @@ pub struct Model {
 }
 
 impl Model {
-    /// The events of normalised frames on the grid, and their squared misfit, given the spectrum of
+    /// The events of normalised frames, and their squared misfit, given the spectrum of
     /// the `pulse` there.
     ///
     /// An indicator may answer a burst with more than the sum of its spikes. If so, the peaks above
     /// the baseline are compressed first.
-    pub fn apply(&self, scales: &Scales, pulse: &Spectrum, frames: Tensor<2>, supralinear: bool) -> (Fit, Tensor<1>) {
-        let seen = scales.grid.seen.clone();
-        let run = |frames: Tensor<2>| Fit::new(scales, frames).run(scales, pulse, self.kind, self.level, 5);
+    pub fn apply(
+        &self,
+        scales: &Scales,
+        pulse: &Spectrum,
+        Observed { frames, seen }: &Observed,
+        supralinear: bool,
+        context: &Context,
+    ) -> Result<(Fit, Tensor<1>)> {
+        let (lasso, inside) = (Lasso::new(scales, pulse, self.kind, self.level), &scales.grid.seen);
+        let run = |frames| lasso.improve(Fit::new(scales, Observed { frames, seen: seen.clone() }), REFILLS, context);
         if !supralinear {
-            let fit = run(frames);
-            return (fit.clone(), (fit.residual.square() * seen).sum());
+            return run(frames.clone()).map(|fit| (fit.clone(), (fit.residual.square() * seen.clone()).sum()));
         }
-        let below = |baseline: Tensor<2>| scales.smooth(frames.clone().min_pair(baseline + 1.0) * seen.clone());
-        let above =
-            (frames.clone() - (0..3).fold(scales.smooth(frames.clone()), |baseline, _| below(baseline))) * seen.clone();
+        let below = |baseline: Tensor<2>, _| scales.smooth(frames.clone().min_pair(baseline + 1.0) * inside.clone());
+        let above = (frames.clone() - (0..BASELINE_PASSES).fold(scales.smooth(frames.clone()), below)) * inside.clone();
         let mean = |values: Tensor<2>| values.sum_dim(1) / scales.grid.area() as f32;
-        let knee = (mean(above.clone().square()) - mean(above.clone()).square()).clamp_min(1e-12).sqrt() * KNEE;
+        let knee = (mean(above.clone().square()) - mean(above.clone()).square()).clamp_min(f32::EPSILON).sqrt() * KNEE;
         let relative = above / knee.clone();
-        let fit = run(relative.clone().asinh() * knee);
         // Compressing shrinks any residual, so the mean of what it shrank by is put back (Box and Cox).
-        let shrunk = mean((relative.square() + 1.0).log()).exp();
-        (fit.clone(), (fit.residual.square() * shrunk * seen).sum())
+        let shrunk = mean((relative.clone().square() + 1.0).log()).exp();
+        run(relative.asinh() * knee).map(|fit| (fit.clone(), (fit.residual.square() * shrunk * seen.clone()).sum()))
     }
 }

@@ -1,5 +1,7 @@
 //! The other half of the bilinear fit: a pulse for the events.
 
+use std::ops::Add;
+
 use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
 
@@ -7,11 +9,14 @@ use super::background::Scales;
 use super::decay::Decays;
 use super::fit::Events;
 use crate::compute::{Spectra, Spectrum};
-use crate::deconvolve::grid::Grid;
+use crate::operator::Grid;
 
 /// The share of the off-grid spread that is given back to the pulse. All of it would keep the
 /// pixel's own blur, 5% too wide at σ = 0.8; half leaves it too narrow.
 const SPREAD: f32 = 0.8;
+
+/// The events' spectrum counts as at least this share of its mean, where the high-pass filter has removed it.
+const LEAST_POWER: f32 = 0.3;
 
 /// All that the pulse depends on: the events' high-passed correlations with themselves and with the
 /// residual.
@@ -29,8 +34,12 @@ impl Moments {
             cross: fourier.cross(&events, residual),
         }
     }
+}
 
-    pub fn plus(self, other: Self) -> Self {
+impl Add for Moments {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
         Self { auto: self.auto + other.auto, cross: self.cross + other.cross }
     }
 }
@@ -76,7 +85,7 @@ impl<'a> Refit<'a> {
             Shapes::Free { non_negative, cosines } => {
                 // Events are nearly white, so dividing by their smoothed spectrum solves the normal equations.
                 let energy = auto.re.clone().mean().clamp_min(1e-20);
-                let power = (grid.shortened(auto).re / energy.clone()).clamp_min(0.3) * energy.clone();
+                let power = (grid.shortened(auto).re / energy.clone()).clamp_min(LEAST_POWER) * energy.clone();
                 let taps = grid.taps(&(old.clone() + grid.shortened(cross).scaled(power.recip())));
                 let pulse = grid.kernel(if *non_negative { relu(taps) } else { taps });
                 // An event between two samples is shared by them, and the pulse comes out narrower by as

@@ -1,30 +1,28 @@
 //! Where a pulse sits in its box.
 
-use crate::frames::{Array, coordinates};
+use crate::frames::{Array, ArrayExt};
 
 /// The pulse in a box of this `shape` whose middle is at `origin`; zero beyond its own box.
 pub fn boxed(pulse: &Array, origin: &[usize], shape: &[usize]) -> Array {
     Array::from_fn(shape, |at| {
         let source = (0..at.len())
-            .map(|axis| (at[axis] + origin[axis]).checked_sub(shape[axis] / 2).filter(|&i| i < pulse.shape[axis]));
-        source.collect::<Option<Vec<_>>>().map_or(0.0, |source| pulse.at(&source))
+            .map(|axis| (at[axis] + origin[axis]).checked_sub(shape[axis] / 2).filter(|&i| i < pulse.shape()[axis]));
+        source.collect::<Option<Vec<_>>>().map_or(0.0, |source| pulse[&source[..]])
     })
 }
 
 /// The centre of a pulse's energy.
 pub fn centroid(pulse: &Array) -> Vec<f32> {
-    let energy = pulse.clone().unit().map(|value| value * value);
-    let along = |axis: usize| {
-        energy.values.iter().enumerate().map(|(i, share)| coordinates(i, &pulse.shape)[axis] as f32 * share).sum()
-    };
-    (0..pulse.shape.len()).map(along).collect()
+    let energy = pulse.clone().unit().pow2();
+    let along = |axis: usize| energy.indexed_iter().map(|(at, share)| at[axis] as f32 * share).sum();
+    (0..pulse.ndim()).map(along).collect()
 }
 
 /// A trace's pulse is centred on its peak, and a picture's on its energy.
 pub fn centred(pulse: &Array) -> Array {
-    let origin = match pulse.shape.len() {
-        1 => pulse.clone().map(f32::abs).peak(),
+    let origin = match pulse.ndim() {
+        1 => pulse.abs().peak(),
         _ => centroid(pulse).iter().map(|position| position.round() as usize).collect(),
     };
-    boxed(pulse, &origin, &pulse.shape)
+    boxed(pulse, &origin, pulse.shape())
 }

@@ -7,8 +7,9 @@ use super::background::Scales;
 use super::decay::Decays;
 use super::shape::centred;
 use crate::compute::{Spectra, Spectrum, map_parts, scalar, value_and_gradient, values, vector};
-use crate::deconvolve::grid::Grid;
-use crate::frames::{Array, coordinates, stats};
+use crate::frames::filter::box_blurred;
+use crate::frames::{Array, ArrayExt, stats};
+use crate::operator::Grid;
 
 /// The autocorrelation reaches as far as it exceeds this share of its peak: 2.75 σ for a Gaussian
 /// spot, and above the scatter of the estimate.
@@ -20,25 +21,31 @@ pub const SKEW: f32 = 0.3;
 /// A ring-shaped PSF needed 8.
 const SPHERE_STEPS: usize = 12;
 
+/// The longest lag that is looked at, and the longest first guess at the reach: in traces, and in pictures or
+/// volumes. Neither is more than a quarter or a sixteenth of the frame.
+const LONGEST_LAG: [usize; 2] = [2048, 32];
+const LONGEST_GUESS: [usize; 2] = [256, 6];
+
+/// The preconditioner amplifies nothing whose power is under this share of the strongest: 20 dB.
+const DYNAMIC_RANGE: f32 = 0.01;
+
 /// Per axis, the last lag at which the frames' autocorrelation stands out, ignoring what is far slower.
 pub fn reach(frames: &Array, device: &Device) -> Vec<f32> {
-    let extent = &frames.shape[1..];
-    let longest = if extent.len() == 1 { 2048 } else { 32 };
+    let extent = &frames.shape()[1..];
+    let [longest, guess] = [LONGEST_LAG, LONGEST_GUESS].map(|by_rank| by_rank[usize::from(extent.len() > 1)]);
     let grid =
         Grid::new(extent, &extent.iter().map(|length| (length / 4).min(longest) * 2 + 1).collect::<Vec<_>>(), device);
-    let first =
-        extent.iter().map(|length| (length / 16).clamp(2, if extent.len() == 1 { 256 } else { 6 }) as f32).collect();
+    let first = extent.iter().map(|length| (length / 16).clamp(2, guess) as f32).collect();
     let placed = grid.place(frames);
     (0..2).fold(first, |reach: Vec<f32>, _| {
         let scales = Scales::new(grid.clone(), &reach);
         let flat = grid.fourier.spectra(scales.flat(placed.clone()));
-        let signal = grid.fourier.cross(&flat, &flat).re / frames.values.len() as f32 - scales.detail.square();
-        let lags = grid.near_origin(&Spectrum::real(signal)).map(f32::abs);
-        let least = REACH * lags.values[lags.values.len() / 2];
-        let strong: Vec<_> =
-            (0..lags.values.len()).filter(|&i| lags.values[i] > least).map(|i| coordinates(i, &lags.shape)).collect();
+        let signal = grid.fourier.cross(&flat, &flat).re / frames.len() as f32 - scales.detail.square();
+        let lags = grid.near_origin(&Spectrum::real(signal)).abs();
+        let least = REACH * lags.values()[lags.len() / 2];
+        let strong: Vec<_> = lags.indexed_iter().filter(|(_, lag)| **lag > least).map(|(at, _)| at).collect();
         let furthest =
-            |axis: usize| strong.iter().map(|at| at[axis].abs_diff(lags.shape[axis] / 2)).fold(1, usize::max);
+            |axis: usize| strong.iter().map(|at| at[axis].abs_diff(lags.shape()[axis] / 2)).fold(1, usize::max);
         (0..extent.len()).map(|axis| furthest(axis) as f32 + 0.5).collect()
     })
 }
@@ -47,10 +54,9 @@ pub fn reach(frames: &Array, device: &Device) -> Vec<f32> {
 pub fn rises_abruptly(flat: &Array, reach: f32) -> bool {
     (0..(reach.log2() as u32).max(1)).any(|octave| {
         let (radius, span) = ((1 << octave) / 2, (1 << octave) / 2 * 2 + 1);
-        let smooth = flat.box_blurred(1, radius);
+        let smooth = box_blurred(flat, 1, radius).into_values();
         let steps = smooth
-            .values
-            .chunks(flat.shape[1])
+            .chunks(flat.shape()[1])
             .flat_map(|trace| trace.iter().skip(span).zip(trace).map(|(after, before)| after - before));
         stats::skew(&steps.collect::<Vec<_>>()) > SKEW
     })
@@ -60,16 +66,16 @@ pub fn rises_abruptly(flat: &Array, reach: f32) -> bool {
 /// and the decay's time constant.
 pub fn one_sided(pulse: &Array, device: &Device) -> (Array, f32) {
     let peak = pulse.peak()[0];
-    let onset = (0..peak).rev().find(|&i| pulse.values[i] < pulse.values[peak] / 2.0).map_or(peak, |i| i + 1);
-    let length = pulse.values.len() - onset;
+    let onset = (0..peak).rev().find(|&i| pulse[[i]] < pulse[[peak]] / 2.0).map_or(peak, |i| i + 1);
+    let length = pulse.len() - onset;
     let one_event = vector((0..length).map(|lag| f32::from(lag == 0)).collect(), device);
-    let (fitted, decay) = Decays::new(length, device).fit(one_event, vector(pulse.values[onset..].to_vec(), device));
+    let (fitted, decay) = Decays::new(length, device).fit(one_event, vector(pulse.values()[onset..].to_vec(), device));
     (Array::new(&[length], values(fitted)), scalar(decay))
 }
 
 /// The pulse whose inverse makes the `flat` frames spikiest, and the excess kurtosis that it gives.
 pub fn on_sphere(grid: &Grid, flat: &Array, signed: bool) -> (Array, f32) {
-    let (fourier, device, samples) = (&grid.fourier, grid.device(), flat.values.len() as f32);
+    let (fourier, device, samples) = (&grid.fourier, grid.device(), flat.len() as f32);
     let taper = Array::from_fn(&grid.extent, |at| {
         let fade = |axis: usize| {
             (at[axis].min(grid.extent[axis] - 1 - at[axis]) as f32 + 0.5) / (grid.support[axis] / 2).max(1) as f32
@@ -77,14 +83,14 @@ pub fn on_sphere(grid: &Grid, flat: &Array, signed: bool) -> (Array, f32) {
         (0..at.len()).map(|axis| fade(axis).min(1.0)).product()
     });
     let tapered = grid.place(&flat.clone().zip(&taper, |value, weight| value * weight));
-    let parts = grid.parts(flat.shape[0]);
+    let parts = grid.parts(flat.shape()[0]);
     let spectra = map_parts(device, &parts, |part| fourier.spectra(tapered.clone().narrow(0, part.start, part.len())));
 
     // The preconditioner whitens only what stands above the noise, whose power is 1.
     let raw = spectra.iter().map(|part| fourier.cross(part, part)).reduce(|a, b| a + b).expect("there are frames");
     let power = (grid.shortened(&raw).re / samples).clamp_min(1.0);
     let gain = (power.clone() - 1.0).sqrt();
-    let whiten = gain.clone() / (power.clone() + power.max() * 0.01);
+    let whiten = gain.clone() / (power.clone() + power.max() * DYNAMIC_RANGE);
     let spread = ((raw.re * whiten.clone().square()).mean() / samples).sqrt().clamp_min(1e-20);
     let whiten = Spectrum::real(whiten / spread);
     let white: Vec<Spectra> = spectra.iter().map(|part| fourier.filtered(part, &whiten)).collect();

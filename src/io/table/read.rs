@@ -4,10 +4,9 @@ use std::path::Path;
 
 use csv::StringRecord;
 
-use super::number;
+use super::cell::number;
 use crate::error::{At, Error, Result, require};
-use crate::frames::{Layout, Notes, Source};
-use crate::io::input::Loaded;
+use crate::frames::{Array, ArrayExt, Axes, Layout, Notes, Signal, Source};
 
 /// The most bytes in a table, which is read whole.
 const LARGEST_TABLE: u64 = 1 << 30;
@@ -49,11 +48,22 @@ impl Row {
         self.numbers.iter().rposition(Option::is_some).map_or(0, |last| last + 1)
     }
 
+    fn is_blank(&self) -> bool {
+        self.cells.iter().all(str::is_empty)
+    }
+
+    /// NaN for an empty cell. A row that ends before the column may have been cut short.
     fn value(&self, column: usize) -> Result<f32> {
-        self.number(column).filter(|value| value.is_finite()).map(|value| value as f32).ok_or_else(|| {
-            let shown: String = self.cell(column).chars().take(40).collect();
-            self.error(&format!("{shown:?} in column {} is not a finite number; put one there", column + 1))
-        })
+        let missing = (self.is_blank() || self.cells.get(column) == Some("")).then_some(f64::NAN);
+        self.number(column).filter(|value| !value.is_infinite()).or(missing).map(|value| value as f32).ok_or_else(
+            || {
+                let shown: String = self.cell(column).chars().take(40).collect();
+                self.error(&format!(
+                    "{shown:?} in column {} is not a finite number; put one there, or NaN if it is missing",
+                    column + 1
+                ))
+            },
+        )
     }
 
     fn error(&self, cause: &str) -> Error {
@@ -61,13 +71,17 @@ impl Row {
     }
 }
 
-fn parse(text: &str) -> Result<Loaded> {
+fn parse(text: &str) -> Result<Signal> {
     let rows: Vec<Row> =
         split(text)?.into_iter().map(|cells| Row { numbers: cells.iter().map(number).collect(), cells }).collect();
-    let (header, data, width) = header_and_data(&rows)?;
+    let places: Vec<usize> = (0..rows.len()).filter(|&place| !rows[place].is_blank()).collect();
+    let written: Vec<&Row> = places.iter().map(|&place| &rows[place]).collect();
+    let (header, first, width) = header_and_data(&written)?;
+    // Blank rows between rows of data are missing samples.
+    let (data, written) = (&rows[places[first]..=places[places.len() - 1]], &written[first..]);
     let name = |column: usize| header.map(|header| header.cell(column));
     let (indices, traces): (Vec<usize>, Vec<usize>) =
-        (0..width).partition(|&column| width > 1 && is_index(name(column), column, data));
+        (0..width).partition(|&column| width > 1 && is_index(name(column), column, written));
 
     let marked = |mark: char| data.iter().find(|row| traces.iter().any(|&column| row.cell(column).contains(mark)));
     if let (Some(row), Some(_)) = (marked(','), marked('.')) {
@@ -84,22 +98,23 @@ fn parse(text: &str) -> Result<Loaded> {
         indices: indices.iter().map(index).collect(),
         ..Notes::default()
     };
-    Ok(Loaded { layout: Layout { axes: Some("TX".into()), notes, ..Layout::new(&[traces.len(), data.len()]) }, values })
+    let layout = Layout { axes: Some(Axes::standard(1, 1, false)), notes, ..Layout::default() };
+    Ok(Signal::new(Array::new(&[traces.len(), data.len()], values), layout))
 }
 
-/// The header if there is one, the rows of data, and their number of columns up to the last of numbers.
-fn header_and_data(rows: &[Row]) -> Result<(Option<&Row>, &[Row], usize)> {
+/// The header if there is one, the first row of data, and the number of columns up to the last of numbers.
+fn header_and_data<'a>(rows: &[&'a Row]) -> Result<(Option<&'a Row>, usize, usize)> {
     let later = &rows[rows.len() / 2..];
-    let width = later.iter().map(Row::reach).max().unwrap_or(0);
+    let width = later.iter().map(|row| row.reach()).max().unwrap_or(0);
     require!(width > 0, "it holds no rows of numbers; a table has one trace per column");
     // A title may hold a number or two, but a row of data is at least half numbers.
-    let usual = later.iter().map(Row::count).max().unwrap_or(0);
+    let usual = later.iter().map(|row| row.count()).max().unwrap_or(0);
     let mut first = rows.iter().position(|row| row.cells.len() >= width && 2 * row.count() >= usual).unwrap_or(0);
     // Columns may be named by numbers: pandas counts them from 0, and others follow a column of times.
     let mut names = rows[first].cells.iter().take(width).skip_while(|cell| cell.is_empty()).enumerate();
     let counts = names.all(|(i, name)| name == i.to_string());
     let titled = rows[first].number(0).is_none() && later[0].number(0).is_some();
-    let full = |row: &&Row| !row.cell(width - 1).is_empty();
+    let full = |row: &&&Row| !row.cell(width - 1).is_empty();
     // Under a header, a word in place of the first time is a damaged cell and no second header.
     let heads = is_index_name(rows[first].cell(0)) || rows[..first].last().filter(full).is_none();
     let is_time = titled && heads && is_index(Some(rows[first].cell(0)), 0, &rows[first + 1..]);
@@ -109,10 +124,10 @@ fn header_and_data(rows: &[Row]) -> Result<(Option<&Row>, &[Row], usize)> {
     }
     // The header is the topmost full row, as one of units may follow it.
     let header = rows[..first].iter().rev().take_while(full).take(if width == 1 { 1 } else { first }).last();
-    Ok((header, &rows[first..], width))
+    Ok((header.copied(), first, width))
 }
 
-/// The rows that are not empty. The separator is the first of tab, semicolon, comma and space that
+/// The rows that have a value or a separator. The separator is the first of tab, semicolon, comma and space that
 /// the middle line holds, so titles and decimal commas do not mislead.
 fn split(text: &str) -> Result<Vec<StringRecord>> {
     let lines: Vec<&str> =
@@ -137,19 +152,19 @@ fn split(text: &str) -> Result<Vec<StringRecord>> {
         *row = row.iter().filter(|cell| !cell.is_empty() && *cell != "#").collect();
         row.set_position(position);
     }
-    rows.retain(|row| row.iter().any(|cell| !cell.is_empty()));
+    rows.retain(|row| row.len() > 1 || row.iter().any(|cell| !cell.is_empty()));
     Ok(rows)
 }
 
 /// Whether a column is times or row numbers: it is text, or rises and is either named so or
 /// comes first and rises in even steps.
-fn is_index(name: Option<&str>, column: usize, rows: &[Row]) -> bool {
+fn is_index(name: Option<&str>, column: usize, rows: &[&Row]) -> bool {
     let numbers: Vec<f64> = rows.iter().filter_map(|row| row.number(column)).collect();
     let steps: Vec<f64> = numbers.windows(2).map(|pair| pair[1] - pair[0]).collect();
     let named = name.is_some_and(|name| name.is_empty() || is_index_name(name));
     let mean = steps.iter().sum::<f64>() / steps.len() as f64;
     let even = column == 0 && steps.len() > 1 && steps.iter().all(|step| (step - mean).abs() < 0.5 * mean);
-    numbers.is_empty() || even || (named && steps.iter().all(|&step| step >= 0.0))
+    numbers.is_empty() || even || (named && steps.iter().all(|&step| step >= 0.0 || step.is_nan()))
 }
 
 fn is_index_name(name: &str) -> bool {
@@ -166,7 +181,7 @@ mod tests {
         for text in [
             "1.5,4\n-2,0.25\n7,1e3\n",
             "a;b\r\n1,5;4\r\n-2;0,25\r\n7;1e3\r\n",
-            "Shot 12, line 7\n\n,a,b\n0,1.5,4\n1,-2,0.25\n,,\n2,7,1000\n\n",
+            "Shot 12, line 7\n\n,a,b\n,,\n0,1.5,4\n1,-2,0.25\n\n2,7,1000\n,,\n\n",
             "Time (s)\ta\tb\n(s)\tmV\tmV\n0.0\t1.5\t4\n0.1\t-2\t0.25\n0.5\t7\t1000\n",
             "0,1\n1.5,4,\n-2,0.25,\n7,1000,\n",
             "# a b\n  1.5   4\n -2 0.25\n 7 1000\n",
@@ -176,22 +191,26 @@ mod tests {
             "time,a,b\n,1.5,4\n1,-2,0.25\n2,7,1000\n",
             "when,a,b\n10:00,1.5,4\n10:01,-2,0.25\n10:02,7,1000\n",
         ] {
-            let table = parse(text).unwrap();
-            assert_eq!(
-                (table.layout.shape, table.values),
-                (vec![2, 3], vec![1.5, -2., 7., 4., 0.25, 1000.]),
-                "{text:?}"
-            );
+            let expected = Array::new(&[2, 3], vec![1.5, -2., 7., 4., 0.25, 1000.]);
+            assert_eq!(Array::from(parse(text).unwrap()), expected, "{text:?}");
         }
     }
 
     #[test]
-    fn a_gap_or_a_doubtful_number_is_refused_with_its_line() {
+    fn missing_values_keep_their_place() {
+        for text in ["a,b\n,\n1,9\n,\n3,\n2,6\n,\n", "t;a;b\n0;1;9\n1;NaN;nan\n2;3;\n3;2;6\n"] {
+            let found = Array::from(parse(text).unwrap()).mapv_into(|value| if value.is_nan() { -1.0 } else { value });
+            assert_eq!(found, Array::new(&[2, 4], vec![1., -1., 3., 2., 9., -1., -1., 6.]), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_short_row_or_a_doubtful_number_is_refused_with_its_line() {
         for (text, line) in [
-            ("1,9\n3,\n2,6\n7,8\n0,1", 2),
-            ("1.5,\n3.5,1.5\n2.5,6.5\n7.5,8.5", 1),
+            ("1,9\n3\n2,6\n7,8\n0,1", 2),
+            ("1.5,2\n3.5,1.5\n2.5,six\n7.5,8.5", 3),
             ("a;b\n1.5;2\n1,234;3\n0;1", 3),
-            ("5,1\n2,3\nNaN,2", 3),
+            ("5,1\n2,3\ninf,2", 3),
         ] {
             let message = parse(text).err().unwrap().to_string();
             assert!(message.contains(&format!("line {line}")), "{text:?}: {message}");

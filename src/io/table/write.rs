@@ -4,11 +4,12 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::path::Path;
 
-use super::number;
+use super::cell::number;
 use crate::error::{At, Result};
 use crate::frames::{Layout, Notes};
-use crate::io::output::Written;
-use crate::io::{Format, Staged};
+use crate::io::encoder::Written;
+use crate::io::format::Format;
+use crate::io::staged::Staged;
 
 /// Text that a spreadsheet will not run as a formula.
 fn inert(text: &str) -> Cow<'_, str> {

@@ -1,27 +1,28 @@
 //! Telling ImageJ, OME or tifffile how a stack's pages are arranged.
 
-use super::description::{Leading, plain};
-use crate::frames::{Calibration, Depth, Layout, nanometres};
+use super::description::{HYPERSTACK, Leading, plain};
+use crate::frames::AxisKind::{self, C, T, X, Y, Z};
+use crate::frames::{Axes, Calibration, Depth, Layout, nanometres};
 
 /// A description with which Fiji opens the pages as a hyperstack: ImageJ's if the axes are in its
 /// order, and OME's for any other. What neither can hold gets tifffile's.
 pub fn describe(layout: &Layout, leading: &Leading, samples: usize) -> String {
-    let order: String = leading.iter().map(|axis| axis.0).collect();
-    let once = |axis: char| "TZC".contains(axis) && order.matches(axis).count() == 1;
-    let hyperstack = layout.picture_axes().contains("YX") && order.chars().all(once);
-    if hyperstack && order.chars().is_sorted_by_key(|axis| "TZC".find(axis)) && matches!(samples, 1 | 3 | 4) {
+    let (axes, order): (_, Vec<AxisKind>) = (layout.picture_axes(), leading.iter().map(|axis| axis.0).collect());
+    let once = |kind: &AxisKind| [T, Z, C].contains(kind) && order.iter().filter(|axis| *axis == kind).count() == 1;
+    let hyperstack = axes.has_pictures() && order.iter().all(once);
+    if hyperstack && order.is_sorted() && matches!(samples, 1 | 3 | 4) {
         for_imagej(leading, &layout.notes.calibration)
     } else if hyperstack && samples == 1 {
         for_ome(layout, &order)
     } else {
-        serde_json::json!({ "shape": layout.shape, "axes": layout.picture_axes() }).to_string()
+        serde_json::json!({ "shape": layout.shape, "axes": axes.to_string() }).to_string()
     }
 }
 
 fn for_imagej(leading: &Leading, Calibration { spacing, unit, interval, .. }: &Calibration) -> String {
     let mut text = format!("ImageJ=1.11a\nimages={}\n", leading.iter().map(|axis| axis.1).product::<usize>());
     for (axis, length) in leading {
-        text += &format!("{}={length}\n", ["frames", "slices", "channels"]["TZC".find(*axis).unwrap_or_default()]);
+        text.extend(HYPERSTACK.iter().filter(|(own, _)| own == axis).map(|(_, name)| format!("{name}={length}\n")));
     }
     text += "hyperstack=true\nmode=grayscale\n";
     text.extend((!unit.is_empty()).then(|| format!("unit={}\n", plain(unit))));
@@ -31,10 +32,13 @@ fn for_imagej(leading: &Leading, Calibration { spacing, unit, interval, .. }: &C
 }
 
 /// `order` names the axes before a page's own, slowest first.
-fn for_ome(layout: &Layout, order: &str) -> String {
+fn for_ome(layout: &Layout, order: &[AxisKind]) -> String {
     let Calibration { pixel, spacing, unit, interval } = &layout.notes.calibration;
-    let length = |axis: char| layout.picture_axes().find(axis).map_or(1, |place| layout.shape[place]);
-    let order: String = order.chars().rev().chain("ZCT".chars().filter(|&axis| !order.contains(axis))).collect();
+    let length = |axis: AxisKind| {
+        layout.picture_axes().iter().position(|own| *own == axis).map_or(1, |place| layout.shape[place])
+    };
+    let order: Axes =
+        order.iter().copied().rev().chain([Z, C, T].into_iter().filter(|axis| !order.contains(axis))).collect();
     let kind = match layout.depth {
         Depth::U8 => "uint8",
         Depth::U16 => "uint16",
@@ -44,13 +48,13 @@ fn for_ome(layout: &Layout, order: &str) -> String {
     let mut text = format!(
         r#"<?xml version="1.0" encoding="UTF-8"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06"><Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XY{order}" Type="{kind}""#
     );
-    text.extend("XYZCT".chars().map(|axis| format!(r#" Size{axis}="{}""#, length(axis))));
+    text.extend([X, Y, Z, C, T].map(|axis| format!(r#" Size{axis:?}="{}""#, length(axis))));
     for (axis, size) in [('X', pixel.map(|pixel| pixel[0])), ('Y', pixel.map(|pixel| pixel[1])), ('Z', *spacing)] {
         let micrometres = size.zip(nanometres(unit)).map(|(size, unit)| size * (unit / 1e3));
         text.extend(micrometres.map(|size| format!(r#" PhysicalSize{axis}="{size}""#)));
     }
     text.extend(interval.map(|interval| format!(r#" TimeIncrement="{interval}""#)));
     text += ">";
-    text.extend((0..length('C')).map(|channel| format!(r#"<Channel ID="Channel:0:{channel}" SamplesPerPixel="1"/>"#)));
+    text.extend((0..length(C)).map(|channel| format!(r#"<Channel ID="Channel:0:{channel}" SamplesPerPixel="1"/>"#)));
     text + "<TiffData/></Pixels></Image></OME>"
 }

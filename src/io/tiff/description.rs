@@ -1,12 +1,13 @@
 //! What ImageJ, OME and tifffile say about a stack in its first page's description.
 
+use crate::frames::AxisKind::{self, C, T, Z};
 use crate::frames::{Calibration, nanometres};
 
 /// The units that TIFF itself has codes for.
 const RESOLUTION_UNITS: [(u16, &str); 2] = [(2, "inch"), (3, "cm")];
 
 /// The axes that come before a page's own, slowest first.
-pub type Leading = Vec<(char, usize)>;
+pub type Leading = Vec<(AxisKind, usize)>;
 
 /// The value of `key=value` in an ImageJ description.
 pub fn imagej<'a>(description: &'a str, key: &str) -> Option<&'a str> {
@@ -24,32 +25,36 @@ fn ome<'a>(description: &'a str, key: &str) -> Option<&'a str> {
     pixels[start + key.len() + 2..].split('"').next()
 }
 
+/// The axes that pages are arranged along, in ImageJ's order, with its names for them.
+pub const HYPERSTACK: [(AxisKind, &str); 3] = [(T, "frames"), (Z, "slices"), (C, "channels")];
+
+/// One of those, by its letter.
+fn of_pages(letter: char) -> Option<AxisKind> {
+    "TZC".find(letter).map(|place| HYPERSTACK[place].0)
+}
+
 /// The axes that `pages` pages of `samples` channels each are arranged along.
 pub fn leading(description: &str, pages: usize, samples: usize) -> Leading {
     let count = |text: Option<&str>| text.and_then(|text| text.parse::<usize>().ok()).unwrap_or(1);
     let mut axes: Leading = if let Some(order) = ome(description, "DimensionOrder") {
         let length =
-            |axis: char| count(ome(description, &format!("Size{axis}"))) / if axis == 'C' { samples } else { 1 };
-        order.chars().rev().filter(|axis| "TZC".contains(*axis)).map(|axis| (axis, length(axis))).collect()
+            |axis: AxisKind| count(ome(description, &format!("Size{axis:?}"))) / if axis == C { samples } else { 1 };
+        order.chars().rev().filter_map(of_pages).map(|axis| (axis, length(axis))).collect()
     } else if let Ok(shaped) = serde_json::from_str::<serde_json::Value>(description) {
         let shape: Vec<usize> = serde_json::from_value(shaped["shape"].clone()).unwrap_or_default();
         let (own, named) = (2 + usize::from(samples > 1), shaped["axes"].as_str().unwrap_or_default());
-        let letter = |i: usize| {
-            named.chars().nth(i).filter(|axis| "TZC".contains(*axis)).unwrap_or(if i == 1 { 'Z' } else { 'T' })
-        };
+        let letter = |i: usize| named.chars().nth(i).and_then(of_pages).unwrap_or(if i == 1 { Z } else { T });
         shape[..shape.len().saturating_sub(own)].iter().enumerate().map(|(i, &length)| (letter(i), length)).collect()
     } else {
-        [('T', "frames"), ('Z', "slices"), ('C', "channels")]
-            .map(|(axis, key)| (axis, count(imagej(description, key))))
-            .into()
+        HYPERSTACK.map(|(axis, key)| (axis, count(imagej(description, key)))).into()
     };
     axes.retain(|&(_, length)| length > 1);
-    let product = |axes: &[(char, usize)]| axes.iter().fold(1usize, |product, axis| product.saturating_mul(axis.1));
+    let product = |axes: &[(AxisKind, usize)]| axes.iter().fold(1usize, |product, axis| product.saturating_mul(axis.1));
     // One file of a movie that was split over several describes the whole movie.
     match axes.split_first() {
         _ if product(&axes) == pages => {}
-        Some((('T', _), rest)) if pages.is_multiple_of(product(rest)) => axes[0].1 = pages / product(&axes[1..]),
-        _ => axes = vec![('T', pages)],
+        Some(((T, _), rest)) if pages.is_multiple_of(product(rest)) => axes[0].1 = pages / product(&axes[1..]),
+        _ => axes = vec![(T, pages)],
     }
     axes
 }
@@ -104,11 +109,11 @@ mod tests {
     #[test]
     fn each_program_s_description_gives_its_axes() {
         let ome = r#"<OME><Pixels ID="0" DimensionOrder="XYZCT" PhysicalSizeZ="9" SizeC="2" SizeT="50" SizeZ="3" PhysicalSizeX="0.1">"#;
-        assert_eq!(leading(ome, 300, 1), [('T', 50), ('C', 2), ('Z', 3)]);
-        assert_eq!(leading(ome, 60, 1), [('T', 10), ('C', 2), ('Z', 3)]);
-        assert_eq!(leading("ImageJ=1.5\nimages=10\nchannels=2\nframes=5", 10, 1), [('T', 5), ('C', 2)]);
-        assert_eq!(leading(r#"{"shape": [4, 5, 8, 8]}"#, 20, 1), [('T', 4), ('Z', 5)]);
-        assert_eq!(leading("a note", 7, 3), [('T', 7)]);
+        assert_eq!(leading(ome, 300, 1), [(T, 50), (C, 2), (Z, 3)]);
+        assert_eq!(leading(ome, 60, 1), [(T, 10), (C, 2), (Z, 3)]);
+        assert_eq!(leading("ImageJ=1.5\nimages=10\nchannels=2\nframes=5", 10, 1), [(T, 5), (C, 2)]);
+        assert_eq!(leading(r#"{"shape": [4, 5, 8, 8]}"#, 20, 1), [(T, 4), (Z, 5)]);
+        assert_eq!(leading("a note", 7, 3), [(T, 7)]);
         assert_eq!(leading("", 1, 1), []);
     }
 

@@ -12,7 +12,7 @@ use tiff::{ColorType, TiffError, TiffResult};
 use super::description;
 use super::relabel::Relabelled;
 use crate::error::{At, Error, Result, require};
-use crate::frames::{Array, Depth, Layout, Notes, Source, describe};
+use crate::frames::{Array, ArrayExt, Axes, AxisKind, Depth, Layout, Notes, Source, describe};
 use crate::io::raw::{LARGEST_UNPACKED, Number, Raw};
 
 const PALETTE: u16 = 3;
@@ -77,12 +77,13 @@ pub fn open(path: &Path) -> Result<Box<dyn Source>> {
     let samples = if palette.is_some() { 3 } else { page.shape[2] };
     let mut axes = description::leading(&text, promised.unwrap_or(directories.len()), samples);
     axes.extend(
-        [('Y', page.shape[0]), ('X', page.shape[1])].into_iter().chain((samples > 1).then_some(('C', samples))),
+        [(AxisKind::Y, page.shape[0]), (AxisKind::X, page.shape[1])]
+            .into_iter()
+            .chain((samples > 1).then_some((AxisKind::C, samples))),
     );
-    let (mut axes, shape): (String, Vec<usize>) = axes.into_iter().unzip();
-    if axes == "YX" && description::is_traces(&text) {
-        axes = "TX".into();
-    }
+    let (kinds, shape): (Vec<AxisKind>, Vec<usize>) = axes.into_iter().unzip();
+    let traces = kinds.len() == 2 && description::is_traces(&text);
+    let axes = if traces { Axes::standard(1, 1, false) } else { kinds.into_iter().collect() };
     let number = Number::native(page.kind, page.bits.div_ceil(8));
     let notes = Notes { calibration, ..Notes::default() };
     let layout =
@@ -237,7 +238,7 @@ impl Pages {
                 |sample: usize| stored(sample * height * width + pixels.start..sample * height * width + pixels.end);
             Array::new(&[samples, pixels.len()], (0..samples).map(plane).collect::<Result<Vec<_>>>()?.concat())
                 .moved(0, 1)
-                .values
+                .into_values()
         } else {
             return stored(range);
         };

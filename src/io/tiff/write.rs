@@ -11,8 +11,8 @@ use tiff::tags::Tag;
 
 use super::describe::describe;
 use super::description::{Leading, resolution_unit};
-use crate::frames::{Calibration, Depth, Layout};
-use crate::io::output::{Encoder, Written};
+use crate::frames::{AxisKind, Calibration, Depth, Layout};
+use crate::io::encoder::{Encoder, Written};
 use crate::io::raw::encode;
 
 struct Writer {
@@ -34,8 +34,8 @@ struct Pages<'a> {
 }
 
 pub fn writer(mut file: File, layout: &Layout) -> Written<Box<dyn Encoder>> {
-    let mut axes: Leading = layout.picture_axes().chars().zip(layout.shape.iter().copied()).collect();
-    let samples = axes.pop_if(|axis| axis.0 == 'C').map_or(1, |axis| axis.1);
+    let mut axes: Leading = layout.picture_axes().iter().copied().zip(layout.shape.iter().copied()).collect();
+    let samples = axes.pop_if(|axis| axis.0 == AxisKind::C).map_or(1, |axis| axis.1);
     let [width, height] = [(); 2].map(|()| axes.pop().map_or(1, |axis| axis.1));
     let (count, description) = (axes.iter().map(|axis| axis.1).product::<usize>(), describe(layout, &axes, samples));
     let sample = match layout.depth {

@@ -1,0 +1,10 @@
+//! A trace or a picture under a blur that is known.
+
+mod assess;
+mod deblur;
+mod job;
+mod psf;
+mod spectrum;
+
+pub use job::{Restoration, restore};
+pub use psf::Psf;

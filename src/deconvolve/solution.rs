@@ -1,0 +1,80 @@
+//! What blind deconvolution found.
+
+use serde::Serialize;
+
+use super::burst::Burst;
+use super::periodic::Periodic;
+use super::pulses::Pulses;
+use super::settings::Kind;
+use crate::context::Context;
+use crate::error::{Result, require};
+use crate::frames::{Array, Stack, describe};
+
+/// The common signal, and all that is needed to find the sparse ones.
+#[derive(Clone, Debug)]
+pub struct Solution {
+    /// The model that was used.
+    pub kind: Kind,
+    /// Why, if the data decided.
+    pub chosen_because: Option<&'static str>,
+    /// The common signal, `[channels, ...extent]`.
+    pub common: Array,
+    /// The loss at the start and after each iteration.
+    pub losses: Vec<f32>,
+    /// What else explains the frames.
+    pub details: Details,
+    /// The extent of the frames.
+    pub(super) extent: Vec<usize>,
+}
+
+/// What each kind finds besides the common signal.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+#[allow(missing_docs, reason = "they are the kinds")]
+pub enum Details {
+    Burst(Burst),
+    Pulses(Pulses),
+    Periodic(Periodic),
+}
+
+impl Solution {
+    /// Whether the common signal is a picture in its own right, not a pulse or a filter.
+    pub fn is_picture(&self) -> bool {
+        match &self.details {
+            Details::Burst(_) => true,
+            Details::Pulses(_) => false,
+            Details::Periodic(periodic) => periodic.picture,
+        }
+    }
+
+    /// The extent of each frame's sparse signal.
+    pub fn sparse_extent(&self) -> &[usize] {
+        match &self.details {
+            Details::Burst(burst) => &burst.kernels.shape()[1..],
+            Details::Pulses(_) | Details::Periodic(_) => &self.extent,
+        }
+    }
+
+    /// Computes the sparse signals of the `frames` and hands them to `take` in order, as
+    /// `[frames, ...extent]`. They can be as large as the input, so they are never all held. They are 0 where
+    /// a sample is missing.
+    ///
+    /// A pulse or a filter applies to any frames of the size that it was learnt on.
+    ///
+    /// # Errors
+    /// If the frames are of another size, or reading them or `take` fails.
+    pub fn for_each_sparse(
+        &self,
+        frames: &Stack,
+        context: &Context,
+        mut take: impl FnMut(Array) -> Result<()>,
+    ) -> Result<()> {
+        let [own, given] = [&self.extent, &frames.extent()].map(|extent| describe(extent));
+        require!(own == given, "the solution is for frames of {own}, not {given}");
+        match &self.details {
+            Details::Burst(burst) => take(burst.kernels.clone()),
+            Details::Pulses(pulses) => pulses.find_events(frames, &mut take, context),
+            Details::Periodic(periodic) => periodic.find_inputs(frames, &mut take, context),
+        }
+    }
+}

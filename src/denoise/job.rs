@@ -1,0 +1,85 @@
+//! Choosing a prior for the data.
+
+use super::pictures::denoise_pictures;
+use super::samples::{Samples, denoise_samples};
+use super::settings::{Method, Report, Settings};
+use crate::context::Context;
+use crate::error::Result;
+use crate::frames::{Array, ArrayExt, Sink, Source, describe};
+use crate::outcome::{Judgement, Outcome};
+use crate::prior::Checkpoint;
+use crate::solve::{Cut, Tile, Tiling};
+
+/// The values of a digit. Only input of a multiple of them is worth loading the digit prior for.
+const DIGIT: usize = 28 * 28;
+
+/// Values that are copied at once.
+const RUN: usize = 1 << 20;
+
+/// Writes `input` without its noise to `output`, in the same shape and units. Missing samples stay NaN.
+///
+/// ```
+/// use ndarray::Array2;
+/// use unsmear::denoise::{Settings, denoise};
+/// use unsmear::frames::ArrayExt;
+/// use unsmear::{Context, Verdict, simulate};
+///
+/// let context = Context::default();
+/// let clean = Array2::from_shape_fn((64, 64), |(_, x)| if x < 30 { 10.0 } else { 50.0 }).into_dyn();
+/// let noisy = simulate::with_noise(clean.clone(), 5.0, &mut context.random(0));
+/// let mut restored = Vec::new();
+/// let report = denoise(&noisy, &mut restored, &Settings::default(), &context)?;
+/// assert_eq!((&*report.prior, report.judgement.verdict), ("photo", Verdict::Recovered));
+/// assert!(simulate::psnr(&restored, &clean.values(), 50.0) > 32.0);
+/// # Ok::<(), unsmear::Error>(())
+/// ```
+///
+/// # Errors
+/// If the settings are wrong, the input does not have the prior's shape, or reading or writing fails.
+pub fn denoise(
+    input: &dyn Source,
+    output: &mut dyn Sink,
+    settings: &Settings,
+    context: &Context,
+) -> Result<Outcome<Report>> {
+    settings.validate()?;
+    input.layout().check()?;
+    if settings.sigma == Some(0.0) {
+        settings.without_generator("with `sigma=0` the input is returned as it is")?;
+        return copy(input, output, context);
+    }
+    let built_in = |name| Checkpoint::built_in(name, &context.device);
+    let prior = match &settings.prior {
+        Some(prior) => prior.clone(),
+        None if settings.method != Method::Auto => built_in("digits")?,
+        None => {
+            if input.layout().size().is_multiple_of(DIGIT) {
+                let digits = built_in("digits")?;
+                let samples = digits.generator.as_ref().and_then(|generator| Samples::new(input, generator).ok());
+                let restorer =
+                    samples.as_ref().map(|samples| samples.restorer(&digits, settings, context)).transpose()?;
+                if let Some((samples, restorer)) = samples.as_ref().zip(restorer.filter(|own| own.in_distribution)) {
+                    return denoise_samples(samples, &restorer, output, context);
+                }
+            }
+            built_in("photo")?
+        }
+    };
+    let Some(generator) = &prior.generator else { return denoise_pictures(input, output, &prior, settings, context) };
+    let samples = Samples::new(input, generator)?;
+    denoise_samples(&samples, &samples.restorer(&prior, settings, context)?, output, context)
+}
+
+fn copy(input: &dyn Source, output: &mut dyn Sink, context: &Context) -> Result<Outcome<Report>> {
+    let layout = input.layout();
+    let read = |tile: &Tile| Ok((Array::new(&[tile.own[0].len()], input.read(tile.own[0].clone())?), ()));
+    Tiling::new([(layout.size(), Cut::every(RUN))]).run(
+        "copying",
+        read,
+        |part| output.write(&part.values()),
+        context,
+    )?;
+    let read_as = format!("{} ({})", describe(&layout.shape), layout.picture_axes());
+    let result = Report { prior: "none".into(), read_as, sigma: Some(0.0), ..Report::default() };
+    Ok(Outcome { result, judgement: Judgement::new("there was no noise to remove") })
+}

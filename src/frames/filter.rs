@@ -1,0 +1,96 @@
+//! Local means in host memory.
+
+use super::array::{Array, ArrayExt};
+
+/// The mean of the values within `radius` along one axis, as far as they lie inside.
+pub fn box_blurred(array: &Array, axis: usize, radius: usize) -> Array {
+    let (length, stride) = (array.shape()[axis], array.shape()[axis + 1..].iter().product::<usize>());
+    let mut values = Vec::with_capacity(array.len());
+    let span = |i: usize| (i.saturating_sub(radius), length.min(i + radius + 1));
+    let spans: Vec<_> =
+        (0..length).map(span).map(|(from, to)| (from * stride, to * stride, 1.0 / (to - from) as f64)).collect();
+    let mut sums = vec![0.0; (length + 1) * stride];
+    for block in array.values().chunks_exact(length * stride) {
+        if stride == 1 {
+            // The same sums, kept in a register.
+            let mut total = 0.0;
+            for (sum, &value) in sums[1..].iter_mut().zip(block) {
+                total += f64::from(value);
+                *sum = total;
+            }
+            values.extend(spans.iter().map(|&(from, to, weight)| ((sums[to] - sums[from]) * weight) as f32));
+            continue;
+        }
+        for (i, &value) in block.iter().enumerate() {
+            sums[i + stride] = sums[i] + f64::from(value);
+        }
+        for &(from, to, weight) in &spans {
+            let ends = sums[to..][..stride].iter().zip(&sums[from..]);
+            values.extend(ends.map(|(last, first)| ((last - first) * weight) as f32));
+        }
+    }
+    Array::new(array.shape(), values)
+}
+
+/// Means over boxes of this `radius` in the last `rank` axes.
+pub fn box_mean(array: &Array, rank: usize, radius: usize) -> Array {
+    let first = array.ndim() - rank;
+    (first + 1..array.ndim())
+        .fold(box_blurred(array, first, radius), |blurred, axis| box_blurred(&blurred, axis, radius))
+}
+
+/// Means over squares of `by × by` in the last two axes; what is left over at the far edges is dropped.
+pub fn binned(array: Array, by: usize) -> Array {
+    if by == 1 {
+        return array;
+    }
+    let (leading, &[height, width]) = array.shape().split_last_chunk().expect("pictures have two axes");
+    let (mut small, values) = (Array::zeros([leading, &[height / by, width / by]].concat()), array.values());
+    for (row, sums) in small.values_mut().chunks_exact_mut((width / by).max(1)).enumerate() {
+        let top = row / (height / by) * height + row % (height / by) * by;
+        for line in values[top * width..][..by * width].chunks_exact(width) {
+            sums.iter_mut()
+                .zip(line.chunks_exact(by))
+                .for_each(|(sum, block)| *sum += block.iter().sum::<f32>() / (by * by) as f32);
+        }
+    }
+    small
+}
+
+/// The array with each missing sample replaced by the mean of the smallest box around it, in the
+/// last `rank` axes, that holds any; or by 0. It is a first guess, for work that cannot skip samples.
+pub fn filled(mut array: Array, rank: usize) -> Array {
+    if !array.has_gaps() {
+        return array;
+    }
+    let (known, seen) = (array.mapv(|value| if value.is_nan() { 0.0 } else { value }), array.seen());
+    let longest = array.shape()[array.ndim() - rank..].iter().max().map_or(1, |length| length.next_power_of_two());
+    for radius in (0..=longest.ilog2()).map(|power| 1 << power) {
+        let means = box_mean(&known, rank, radius)
+            .zip(&box_mean(&seen, rank, radius), |sum, share| if share > 0.0 { sum / share } else { f32::NAN });
+        array = array.zip(&means, |value, mean| if value.is_nan() { mean } else { value });
+        if !array.has_gaps() {
+            return array;
+        }
+    }
+    array.mapv_into(|value| if value.is_nan() { 0.0 } else { value })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_box_blur_averages_what_lies_inside() {
+        let counting = Array::new(&[2, 3], vec![0., 1., 2., 3., 4., 5.]);
+        assert_eq!(box_blurred(&counting, 1, 1).into_values(), [0.5, 1., 1.5, 3.5, 4., 4.5]);
+        assert_eq!(box_blurred(&counting, 0, 5).into_values(), [1.5, 2.5, 3.5, 1.5, 2.5, 3.5]);
+    }
+
+    #[test]
+    fn a_gap_is_filled_from_its_own_frame() {
+        let mut values = vec![f32::NAN; 10];
+        (values[0], values[4]) = (2.0, 6.0);
+        assert_eq!(filled(Array::new(&[2, 5], values), 1).into_values(), [2., 2., 4., 6., 6., 0., 0., 0., 0., 0.]);
+    }
+}

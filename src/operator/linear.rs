@@ -1,0 +1,129 @@
+//! What every operator can do.
+
+use burn::tensor::Tensor;
+
+use super::gradient::Gradient;
+use crate::compute::{row_dots, scalar};
+
+/// Conjugate gradients stop once the residual has fallen to this share of its size at the first guess,
+/// or after this many steps. They are called again and again from their last answer, so need not be exact.
+const TOLERANCE: f32 = 0.02;
+const MOST_STEPS: usize = 30;
+
+/// Rows are transformed in pairs, so a residual below this share of another row's is mostly that row's rounding.
+const CROSSTALK: f32 = 100.0 * f32::EPSILON;
+
+/// A linear map A from signals `[count, n]` to measurements, which treats each signal apart.
+pub trait Operator: Send + Sync {
+    /// A x.
+    fn apply(&self, signals: Tensor<2>) -> Tensor<2>;
+
+    /// Aᵀ y.
+    fn adjoint(&self, measured: Tensor<2>) -> Tensor<2>;
+
+    /// Prepares to minimise ‖A x − y‖² + ρ ‖D x − t‖² for one `backprojection` Aᵀ y and many targets t.
+    /// Unless an operator has a closed form, that is by conjugate gradients.
+    fn least_squares<'a>(&'a self, backprojection: Tensor<2>, damping: &'a Damping) -> LeastSquares<'a> {
+        conjugate_gradients(self, backprojection, damping, |residual| residual)
+    }
+
+    /// Whether each measurement is one of the signal's own samples.
+    fn is_pointwise(&self) -> bool {
+        false
+    }
+}
+
+/// Gives the best x from Dᵀ t and a first guess.
+pub type LeastSquares<'a> = Box<dyn Fn(Tensor<2>, &Tensor<2>) -> Tensor<2> + 'a>;
+
+/// The term ρ ‖D x − t‖² that ties a least-squares step to a prior.
+pub struct Damping<'a> {
+    /// ρ, `[1]`.
+    pub coupling: Tensor<1>,
+    /// D, unless it is the identity.
+    pub gradient: Option<&'a Gradient>,
+}
+
+impl Damping<'_> {
+    /// ρ ‖x − t‖².
+    pub fn plain(coupling: Tensor<1>) -> Self {
+        Self { coupling, gradient: None }
+    }
+
+    /// D x.
+    pub fn analyse(&self, signals: Tensor<2>) -> Tensor<2> {
+        match self.gradient {
+            Some(gradient) => gradient.apply(signals),
+            None => signals,
+        }
+    }
+
+    /// Dᵀ t.
+    pub fn synthesise(&self, target: Tensor<2>) -> Tensor<2> {
+        match self.gradient {
+            Some(gradient) => gradient.adjoint(target),
+            None => target,
+        }
+    }
+}
+
+/// Solves (AᵀA + ρ DᵀD) x = Aᵀy + ρ Dᵀt for each row. `precondition` is nearly that matrix's inverse.
+pub(super) fn conjugate_gradients<'a>(
+    operator: &'a (impl Operator + ?Sized),
+    backprojection: Tensor<2>,
+    damping: &'a Damping,
+    precondition: impl Fn(Tensor<2>) -> Tensor<2> + 'a,
+) -> LeastSquares<'a> {
+    let coupled = |signals: Tensor<2>| signals * damping.coupling.clone().unsqueeze();
+    let normal = move |x: &Tensor<2>| {
+        operator.adjoint(operator.apply(x.clone())) + coupled(damping.synthesise(damping.analyse(x.clone())))
+    };
+    Box::new(move |pull, guess| {
+        let (mut x, mut residual) = (guess.clone(), backprojection.clone() + coupled(pull) - normal(guess));
+        let mut direction = precondition(residual.clone());
+        let mut size = row_dots(&residual, &direction);
+        let enough = size.clone() * TOLERANCE.powi(2) + size.clone().max_dim(0) * CROSSTALK.powi(2);
+        for _ in 0..MOST_STEPS {
+            let curved = normal(&direction);
+            let going = size.clone().greater(enough.clone()).float();
+            let step = size.clone() * going.clone() / row_dots(&direction, &curved).clamp_min(f32::MIN_POSITIVE);
+            (x, residual) = (x + direction.clone() * step.clone(), residual - curved * step);
+            let descent = precondition(residual.clone());
+            let next = row_dots(&residual, &descent);
+            if scalar((next.clone() - enough.clone()).max()) <= 0.0 {
+                break;
+            }
+            (direction, size) =
+                (descent + direction * (next.clone() * going / size.clamp_min(f32::MIN_POSITIVE)), next);
+        }
+        x
+    })
+}
+
+/// Every sample is measured as it is.
+#[derive(Clone, Copy, Debug)]
+pub struct Identity;
+
+impl Operator for Identity {
+    fn apply(&self, signals: Tensor<2>) -> Tensor<2> {
+        signals
+    }
+
+    fn adjoint(&self, measured: Tensor<2>) -> Tensor<2> {
+        measured
+    }
+
+    fn is_pointwise(&self) -> bool {
+        true
+    }
+}
+
+impl Operator for Gradient {
+    fn apply(&self, signals: Tensor<2>) -> Tensor<2> {
+        self.differences(signals)
+    }
+
+    fn adjoint(&self, measured: Tensor<2>) -> Tensor<2> {
+        self.negative_divergence(measured)
+    }
+}

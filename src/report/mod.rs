@@ -1,0 +1,19 @@
+//! What a person is given besides the result: previews, charts, event tables and the JSON report.
+
+mod deconvolution;
+mod digits;
+mod events;
+mod json;
+pub mod plot;
+mod preview;
+mod restoration;
+mod sparse;
+mod training;
+
+pub use deconvolution::{Folder, write_main_result};
+pub use digits::DigitTrial;
+pub use events::{EventTable, Localisation};
+pub use json::Record;
+pub use preview::preview;
+pub use restoration::{Excerpt, restoration_preview, write_psf};
+pub use training::{loss_curves, sheet_of_examples, test_error};

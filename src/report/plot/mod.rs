@@ -1,0 +1,11 @@
+//! Charts and pictures, drawn into arrays of 8-bit colour.
+
+mod canvas;
+mod chart;
+mod colours;
+mod figure;
+mod picture;
+
+pub use chart::{Chart, Map, Series, Style};
+pub use figure::{Figure, Panel};
+pub use picture::{Tones, sheet};

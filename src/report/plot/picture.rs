@@ -1,0 +1,70 @@
+//! Showing arrays as pictures.
+
+use plotters::prelude::*;
+
+use super::canvas::{Area, Drawn};
+use crate::frames::{Array, ArrayExt, stats};
+
+/// Which values are shown as black and as white.
+#[derive(Clone, Copy, Debug)]
+pub enum Tones {
+    /// These two.
+    Between(f32, f32),
+    /// The picture's own extremes.
+    Full,
+}
+
+impl Tones {
+    /// The range of nearly all of these values, so that a few wild ones do not dim the rest.
+    pub fn of(array: &Array) -> Self {
+        let values = array.values();
+        let some = || values.iter().copied().step_by(array.len() / 100_000 * 2 + 1);
+        match [0.0005, 0.9995].map(|share| stats::quantile(some(), share)) {
+            [black, white] if black < white => Self::Between(black, white),
+            _ => Self::Full,
+        }
+    }
+}
+
+/// Pictures `[count, height, width]` side by side, `columns` in a row, parted by lines of value `gap`.
+pub fn sheet(pictures: &Array, columns: usize, gap: f32) -> Array {
+    let (count, height, width) = (pictures.shape()[0], pictures.shape()[1] + 1, pictures.shape()[2] + 1);
+    Array::from_fn(&[count.div_ceil(columns) * height - 1, columns * width - 1], |at| {
+        let within = [at[0] / height * columns + at[1] / width, at[0] % height, at[1] % width];
+        if within.iter().zip(pictures.shape()).all(|(i, length)| i < length) { pictures[within] } else { gap }
+    })
+}
+
+/// Draws the picture as large as fits: enlarged without smoothing, or shrunk by averaging.
+pub(super) fn draw(area: &Area, picture: &Array, tones: Tones) -> Drawn {
+    let (black, white) = match tones {
+        Tones::Between(black, white) => (black, white),
+        Tones::Full => stats::extremes(&picture.values()),
+    };
+    let (room, extent) = (<[u32; 2]>::from(area.dim_in_pixel()), [picture.shape()[1], picture.shape()[0]]);
+    let zoom = (room[0] as f32 / extent[0] as f32).min(room[1] as f32 / extent[1] as f32);
+    let zoom = if zoom >= 3.0 { zoom.floor() } else { zoom };
+    let [width, height] = extent.map(|length| ((length as f32 * zoom) as usize).max(1));
+    let under = |i: usize, shown: usize, length: usize| {
+        i * length / shown..((i + 1) * length / shown).max(i * length / shown + 1)
+    };
+    let (channels, values) = (picture.len() / (extent[0] * extent[1]), picture.values());
+    let mut pixels = Vec::with_capacity(3 * width * height);
+    for (y, x) in (0..height).flat_map(|y| (0..width).map(move |x| (y, x))) {
+        let (rows, columns) = (under(y, height, extent[1]), under(x, width, extent[0]));
+        for channel in (0..3).map(|channel| channel.min(channels - 1)) {
+            let covered = rows
+                .clone()
+                .flat_map(|row| columns.clone().map(move |column| (row * extent[0] + column) * channels + channel));
+            let mean = covered.map(|index| values[index]).sum::<f32>() / (rows.len() * columns.len()) as f32;
+            pixels.push((255.0 * (mean - black) / (white - black) + 0.5) as u8);
+        }
+    }
+    let corner = ((room[0] as i32 - width as i32) / 2, 0);
+    let element = BitMapElement::<_, plotters::backend::RGBPixel>::with_owned_buffer(
+        corner,
+        (width as u32, height as u32),
+        pixels,
+    );
+    Ok(area.draw(&element.ok_or("the pixels fill the picture")?)?)
+}

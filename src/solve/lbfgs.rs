@@ -1,0 +1,219 @@
+//! Limited-memory BFGS for a batch of independent problems, one per row.
+
+use std::collections::VecDeque;
+
+use burn::tensor::{Int, Tensor};
+
+use crate::compute::{indices, on_cpu, row_dots, value_and_gradient, values};
+use crate::context::Context;
+use crate::error::{Result, require};
+
+/// Steps remembered. A digit takes not many more.
+const MEMORY: usize = 8;
+
+/// How a rejected step shrinks.
+const RETREAT: f32 = 0.3;
+
+/// A curvature below this is none: its inverse would overflow in the recursion.
+const FLAT: f32 = 1e-30;
+
+/// The square of `f32`'s precision: a step of this relative squared length does not move a point.
+const ROUNDING: f32 = f32::EPSILON * f32::EPSILON;
+
+/// Steps in a row that must promise little before a row is finished; one may just have been cut short.
+const CALM: u8 = 2;
+
+/// Every row's point, loss and memory. Each iteration costs one evaluation: a row whose trial is
+/// worse stays where it is, and tries a shorter step next time.
+struct Lbfgs {
+    /// `[rows, size]`.
+    point: Tensor<2>,
+    /// `[rows, 1]`.
+    loss: Tensor<2>,
+    gradient: Tensor<2>,
+    /// The scale of the inverse Hessian along directions not yet explored, `[rows, 1]`.
+    scale: Tensor<2>,
+    /// The share of the full step to try, `[rows, 1]`.
+    reach: Tensor<2>,
+    /// Past steps s, changes of gradient y, and 1/(s·y), which is zero where s·y is not positive.
+    memory: VecDeque<[Tensor<2>; 3]>,
+}
+
+impl Lbfgs {
+    /// Starts from points, their losses and their gradients, with a first step of `step` times the
+    /// gradient.
+    fn new(point: Tensor<2>, (loss, gradient): (Tensor<1>, Tensor<2>), step: f32) -> Self {
+        let loss = loss.unsqueeze_dim(1);
+        let reach = loss.ones_like();
+        Self { point, loss, gradient, scale: reach.clone() * step, reach, memory: VecDeque::new() }
+    }
+
+    /// Takes one step, and returns the decrease `[rows, 1]` that it promised.
+    fn iterate(&mut self, evaluate: impl FnOnce(&Tensor<2>) -> (Tensor<1>, Tensor<2>)) -> Tensor<2> {
+        let step = self.direction() * -self.reach.clone();
+        let promised = row_dots(&step, &self.gradient) * -0.5;
+        let trial = self.point.clone() + step.clone();
+        let (loss, gradient) = evaluate(&trial);
+        let loss = loss.unsqueeze_dim(1);
+
+        // A rejected trial still measures curvature.
+        let change = gradient.clone() - self.gradient.clone();
+        let (bend, steepness) = (row_dots(&step, &change), row_dots(&change, &change));
+        let flat = bend.clone().greater_elem(FLAT).bool_not();
+        self.scale = (bend.clone() / steepness.clamp_min(FLAT)).mask_where(flat.clone(), self.scale.clone() * 2.0);
+        if self.memory.len() == MEMORY {
+            self.memory.pop_front();
+        }
+        self.memory.push_back([step, change, bend.clamp_min(FLAT).recip().mask_fill(flat, 0.0)]);
+
+        let better = loss.clone().lower(self.loss.clone());
+        let wide = better.clone().expand(self.point.dims());
+        self.point = self.point.clone().mask_where(wide.clone(), trial);
+        self.gradient = self.gradient.clone().mask_where(wide, gradient);
+        self.loss = self.loss.clone().mask_where(better.clone(), loss);
+        self.reach = (self.reach.clone() * RETREAT).mask_where(better, (self.reach.clone() / RETREAT).clamp_max(1.0));
+        promised
+    }
+
+    /// The inverse Hessian times the gradient, by the two-loop recursion.
+    fn direction(&self) -> Tensor<2> {
+        let mut direction = self.gradient.clone();
+        let mut shares = Vec::with_capacity(MEMORY);
+        for [step, change, weight] in self.memory.iter().rev() {
+            let share = row_dots(step, &direction) * weight.clone();
+            direction = direction - change.clone() * share.clone();
+            shares.push(share);
+        }
+        direction = direction * self.scale.clone();
+        for ([step, change, weight], share) in self.memory.iter().zip(shares.into_iter().rev()) {
+            let correction = share - row_dots(change, &direction) * weight.clone();
+            direction = direction + step.clone() * correction;
+        }
+        direction
+    }
+
+    /// Drops all rows but these.
+    fn keep(&mut self, rows: &Tensor<1, Int>) {
+        let own = [&mut self.point, &mut self.loss, &mut self.gradient, &mut self.scale, &mut self.reach];
+        for part in own.into_iter().chain(self.memory.iter_mut().flatten()) {
+            *part = part.clone().select(0, rows.clone());
+        }
+    }
+}
+
+/// Losses that are independent from row to row.
+pub trait Rows: Clone {
+    /// Each row's loss `[rows]` at points `[rows, size]`, differentiably.
+    fn loss(&self, points: Tensor<2>) -> Tensor<1>;
+    /// The problems of these rows alone.
+    fn only(&self, rows: &Tensor<1, Int>) -> Self;
+}
+
+/// When a row is finished.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub iterations: usize,
+    /// It stops once its steps promise less than this share of its loss.
+    pub tolerance: f32,
+}
+
+/// Minimises every row from `start`. On the CPU, rows leave the batch as they finish. On a GPU they
+/// stay to the end, since it compiles its kernels anew for most sizes of batch.
+///
+/// # Errors
+/// If a gradient is not finite.
+pub fn minimise(
+    problems: &impl Rows,
+    start: Tensor<2>,
+    first_step: f32,
+    limits: Limits,
+    context: &Context,
+) -> Result<Tensor<2>> {
+    let (count, device) = (start.dims()[0], start.device());
+    let mut problems = problems.clone();
+    let mut search = Lbfgs::new(start.clone(), value_and_gradient(&start, |x| problems.loss(x)), first_step);
+    let (mut active, mut calm): (Vec<usize>, Vec<u8>) = ((0..count).collect(), vec![0; count]);
+    let (mut finished, mut order) = (Vec::new(), Vec::new());
+    for _ in 0..limits.iterations {
+        context.proceed()?;
+        let promised = search.iterate(|trial| value_and_gradient(trial, |x| problems.loss(x)));
+        // The second term ends a row that fits exactly, once its steps are lost in rounding.
+        let rounding = row_dots(&search.point, &search.point) * (ROUNDING / first_step);
+        for (&row, excess) in active.iter().zip(values(promised - search.loss.clone() * limits.tolerance - rounding)) {
+            require!(
+                excess.is_finite() || calm[row] == CALM,
+                "the descent failed, as its gradient is not finite; look for wild values in the data or the prior"
+            );
+            calm[row] = if excess > 0.0 && calm[row] < CALM { 0 } else { CALM.min(calm[row] + 1) };
+        }
+        let (going, done): (Vec<usize>, Vec<usize>) = (0..active.len()).partition(|&i| calm[active[i]] < CALM);
+        if going.is_empty() {
+            break;
+        }
+        if !done.is_empty() && on_cpu(&device) {
+            order.extend(done.iter().map(|&i| active[i]));
+            finished.push(search.point.clone().select(0, indices(done, &device)));
+            active = going.iter().map(|&i| active[i]).collect();
+            let going = indices(going, &device);
+            search.keep(&going);
+            problems = problems.only(&going);
+        }
+    }
+    order.extend(active);
+    finished.push(search.point);
+    let mut places: Vec<usize> = (0..count).collect();
+    places.sort_by_key(|&place| order[place]);
+    Ok(Tensor::cat(finished, 0).select(0, indices(places, &device)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compute::rows;
+    use crate::compute::testing::{Trips, assert_close, devices, noise};
+
+    #[derive(Clone)]
+    struct Bowls {
+        centres: Tensor<2>,
+        steepness: Tensor<2>,
+    }
+
+    impl Rows for Bowls {
+        fn loss(&self, points: Tensor<2>) -> Tensor<1> {
+            ((points - self.centres.clone()).square() * self.steepness.clone()).sum_dim(1).flatten(0, 1)
+        }
+
+        fn only(&self, rows: &Tensor<1, Int>) -> Self {
+            let [centres, steepness] =
+                [&self.centres, &self.steepness].map(|part| part.clone().select(0, rows.clone()));
+            Self { centres, steepness }
+        }
+    }
+
+    #[test]
+    fn rows_that_finish_at_different_times_each_reach_their_own_minimum() {
+        for device in devices() {
+            let [centres, logs] = [1, 2].map(|stream| rows(noise(&[20, 6], stream), &device));
+            let bowls = Bowls { centres: centres.clone(), steepness: (logs * 1.5).exp() };
+            let solve = |iterations| {
+                let limits = Limits { iterations, tolerance: 1e-4 };
+                minimise(&bowls, centres.zeros_like(), 1.0, limits, &Context::default()).unwrap()
+            };
+            let mut found = Vec::new();
+            let trips = Trips::of(|| found = values(solve(100)));
+            assert_close(&found, &values(centres.clone()), 1e-4);
+            if !on_cpu(&device) {
+                assert_eq!((trips.uploads, Trips::of_an_iteration(solve)), (1, Trips { uploads: 0, reads: 1 }));
+            }
+        }
+    }
+
+    #[test]
+    fn a_gradient_that_is_not_a_number_is_no_minimum() {
+        let context = Context::default();
+        let centres = rows(noise(&[3, 6], 1), &context.device);
+        let bowls = Bowls { steepness: centres.clone().sqrt(), centres };
+        let limits = Limits { iterations: 50, tolerance: 1e-4 };
+        assert!(minimise(&bowls, bowls.centres.zeros_like(), 1.0, limits, &context).is_err());
+    }
+}

@@ -1,0 +1,9 @@
+//! Solvers. They know nothing of the jobs that they serve.
+
+mod admm;
+pub mod lbfgs;
+pub mod sphere;
+mod tiling;
+
+pub use admm::{Admm, Problem};
+pub use tiling::{Cut, Tile, Tiling};

@@ -1,0 +1,196 @@
+//! The one tiler: an array is worked on in overlapping tiles of space and time, side by side, and the
+//! result is handed on in order, in bounded memory.
+
+use std::ops::Range;
+
+use ndarray::{Axis, Slice};
+
+use crate::compute::{aligned_ranges, stream};
+use crate::context::Context;
+use crate::error::Result;
+use crate::frames::{Array, ArrayExt, Sink, Stack, coordinates};
+
+/// How one axis is cut.
+#[derive(Clone, Copy, Debug)]
+pub struct Cut {
+    /// The longest that a tile's own part may be.
+    pub longest: usize,
+    /// The context that it needs on each side.
+    pub halo: usize,
+    /// Its own part begins on a multiple of this.
+    pub step: usize,
+}
+
+impl Cut {
+    /// An axis that is not cut.
+    pub const WHOLE: Self = Self::every(usize::MAX);
+
+    /// Parts of at most this length, which need no context.
+    pub const fn every(longest: usize) -> Self {
+        Self { longest, halo: 0, step: 1 }
+    }
+}
+
+/// One tile, as a range of each axis.
+#[derive(Clone, Debug)]
+pub struct Tile {
+    /// What it gives to the result.
+    pub own: Vec<Range<usize>>,
+    /// What it looks at: the same with its halo, as far as that lies inside.
+    pub seen: Vec<Range<usize>>,
+}
+
+impl Tile {
+    /// Where its own part begins in what it looks at.
+    pub fn corner(&self) -> Vec<isize> {
+        self.own.iter().zip(&self.seen).map(|(own, seen)| (own.start - seen.start) as isize).collect()
+    }
+
+    /// Its own part of an array of what it looks at.
+    pub fn crop(&self, seen: Array) -> Array {
+        let shape: Vec<usize> = self.own.iter().map(Range::len).collect();
+        if seen.shape() == shape { seen } else { seen.window(&self.corner(), &shape) }
+    }
+}
+
+/// The tiles of an array.
+pub struct Tiling {
+    shape: Vec<usize>,
+    halos: Vec<usize>,
+    /// The tiles' own parts along each axis.
+    spans: Vec<Vec<Range<usize>>>,
+    /// The values that work on a tile holds for each of the tile's own.
+    weight: usize,
+}
+
+impl Tiling {
+    /// Of an array with these lengths and cuts along its axes.
+    pub fn new(axes: impl IntoIterator<Item = (usize, Cut)>) -> Self {
+        let (shape, cuts): (Vec<usize>, Vec<Cut>) = axes.into_iter().unzip();
+        let spans = shape.iter().zip(&cuts).map(|(&length, cut)| aligned_ranges(length, cut.longest, cut.step));
+        Self { spans: spans.collect(), halos: cuts.iter().map(|cut| cut.halo).collect(), shape, weight: 1 }
+    }
+
+    /// The same for work that holds this many values for each of a tile's, which limits how many are in
+    /// work at once.
+    pub fn holding(self, weight: usize) -> Self {
+        Self { weight, ..self }
+    }
+
+    /// Of a stack's values `[frames, ...extent, channels]`, a frame at a time, with this `cut` along each
+    /// spatial axis.
+    pub fn of_frames(stack: &Stack, cut: Cut) -> Self {
+        let space = stack.extent().into_iter().map(|length| (length, cut));
+        Self::new(
+            [(stack.count(), Cut::every(1))].into_iter().chain(space).chain([(stack.stored_channels(), Cut::WHOLE)]),
+        )
+    }
+
+    /// Of whole frames `[frames, ...extent]`, with this `cut` in time.
+    pub fn in_time(stack: &Stack, cut: Cut) -> Self {
+        Self::new(
+            [(stack.count(), cut)].into_iter().chain(stack.extent().into_iter().map(|length| (length, Cut::WHOLE))),
+        )
+    }
+
+    /// Replaces each frame's channels `[channels, ...extent]`, a tile at a time, by what `work` makes of
+    /// them, given the frame's number; and writes them in the source's order. The tiling is
+    /// [`of_frames`](Self::of_frames). Alpha and missing samples stay as they are. Returns the findings.
+    pub fn rewrite<T: Send>(
+        &self,
+        stage: &str,
+        stack: &Stack,
+        work: impl Fn(usize, &Array) -> Result<(Array, T)> + Sync + Send,
+        output: &mut dyn Sink,
+        context: &Context,
+    ) -> Result<Vec<T>> {
+        let rank = stack.extent().len();
+        let each = |tile: &Tile| {
+            let mut stored = stack.read_stored(tile.seen[0].clone(), &tile.seen[1..=rank])?.index_axis_move(Axis(0), 0);
+            let (changed, finding) = work(tile.seen[0].start, &stored.parts_in(&(0..stack.channels())))?;
+            for (value, &new) in stored.values_mut().iter_mut().zip(changed.values().iter()) {
+                *value = if value.is_nan() { *value } else { new };
+            }
+            Ok((tile.crop(stored.moved(0, rank).insert_axis(Axis(0))), finding))
+        };
+        self.run(stage, each, |slab| output.write(&slab.values()), context)
+    }
+
+    /// Runs `work` on each tile, as a stage of this name. It gives the tile's own part of the result, and a
+    /// finding. `take` gets the result in slabs, whose values follow each other in C order. Returns the
+    /// findings.
+    pub fn run<T: Send>(
+        &self,
+        stage: &str,
+        work: impl Fn(&Tile) -> Result<(Array, T)> + Sync + Send,
+        mut take: impl FnMut(Array) -> Result<()>,
+        context: &Context,
+    ) -> Result<Vec<T>> {
+        let counts: Vec<usize> = self.spans.iter().map(Vec::len).collect();
+        // A slab is whole along the axes after the first on which a tile is longer than 1.
+        let whole = 1 + (0..counts.len() - 1).take_while(|&axis| counts[axis] == self.shape[axis]).count();
+        let (total, per_slab) = (counts.iter().product(), counts[whole..].iter().product::<usize>());
+        let size = self.weight * self.tile(0, &counts).seen.iter().map(Range::len).product::<usize>();
+        context.progress.begin(stage, total);
+        let each = |&index: &usize| {
+            let tile = self.tile(index, &counts);
+            let (part, finding) = work(&tile)?;
+            context.advance(1).map(|()| (tile, part, finding))
+        };
+        let (mut findings, mut slab) = (Vec::new(), None);
+        stream(&context.device, &(0..total).collect::<Vec<_>>(), size, each, |(tile, part, finding)| {
+            findings.push(finding);
+            if per_slab == 1 {
+                return take(part);
+            }
+            let mut begun =
+                slab.take().unwrap_or_else(|| Array::zeros([&part.shape()[..whole], &self.shape[whole..]].concat()));
+            let place = |axis: usize| if axis < whole { Slice::from(..) } else { Slice::from(tile.own[axis].clone()) };
+            begun.slice_each_axis_mut(|axis| place(axis.axis.0)).assign(&part);
+            if findings.len().is_multiple_of(per_slab) {
+                return take(begun);
+            }
+            slab = Some(begun);
+            Ok(())
+        })?;
+        Ok(findings)
+    }
+
+    fn tile(&self, index: usize, counts: &[usize]) -> Tile {
+        let own: Vec<_> =
+            coordinates(index, counts).into_iter().zip(&self.spans).map(|(i, spans)| spans[i].clone()).collect();
+        let around = |axis: usize| {
+            own[axis].start.saturating_sub(self.halos[axis])..self.shape[axis].min(own[axis].end + self.halos[axis])
+        };
+        Tile { seen: (0..own.len()).map(around).collect(), own }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::compute::testing::{assert_close, noise};
+    use crate::frames::Source;
+    use crate::frames::filter::box_mean;
+
+    #[test]
+    fn a_local_filter_gives_the_same_in_any_tiles_of_space_and_time() {
+        let context = Context::default();
+        let (mut random, movie) = (context.random(0), noise(&[7, 9, 11], 1));
+        for _ in 0..50 {
+            let cut = |&length: &usize| {
+                (length, Cut { longest: random.random_range(1..12), halo: 2, step: random.random_range(1..3) })
+            };
+            let (tiling, mut result) = (Tiling::new(movie.shape().iter().map(cut)), Vec::new());
+            let blur = |tile: &Tile| Ok((tile.crop(box_mean(&movie.read_region(&tile.seen)?, 3, 2)), ()));
+            let append = |slab: Array| {
+                result.extend(slab.into_values());
+                Ok(())
+            };
+            tiling.run("", blur, append, &context).unwrap();
+            assert_close(&result, &box_mean(&movie, 3, 2).values(), 1e-5);
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! `deconvolve --psf`.
+
+use ndarray::{Axis, Slice};
+use unsmear::frames::{Array, ArrayExt, Depth, Layout, stats};
+use unsmear::io::photograph;
+use unsmear::simulate::{camera_track, gaussian, psnr, with_noise};
+
+use super::{Desk, number, random};
+
+/// The convolution by its definition, where the kernel lies wholly on the scene.
+pub fn blurred(scene: &Array, kernel: &Array) -> Array {
+    let reversed = kernel.slice_each_axis(|_| Slice::new(0, None, -1));
+    let shape: Vec<usize> = scene.shape().iter().zip(kernel.shape()).map(|(length, side)| length + 1 - side).collect();
+    Array::new(&shape, scene.windows(kernel.shape()).into_iter().map(|window| (&window * &reversed).sum()).collect())
+}
+
+/// A grey photograph under shake with 1% of noise, the kernel, and the sharp picture.
+fn shaken(side: usize) -> (Array, Array, Array) {
+    let (scene, kernel) = (photograph(side + 16).mean_part(), camera_track(17, &mut random(3)));
+    (with_noise(blurred(&scene, &kernel), 0.01, &mut random(1)), kernel, scene.middle(side))
+}
+
+fn score(found: &Array, truth: &Array) -> f32 {
+    psnr(&found.values(), &truth.values(), 1.0)
+}
+
+#[test]
+fn a_picture_comes_back_sharp_to_its_borders_in_its_own_units() {
+    let (desk, (input, kernel, sharp)) = (Desk::new(), shaken(130));
+    desk.save("in.npy", &(&input * 3e4 + 1e3));
+    desk.save("psf.npy", &(kernel.padded(&[40, 41]).window(&[-12, -12], &[40, 41]) * 500.0 + 100.0));
+    let report = desk.ok("deconvolve in.npy --psf psf.npy -o out");
+    assert!((number(&report["sigma"]) / 300.0 - 1.0).abs() < 0.1, "{report}");
+    let found = (desk.load("out/restored.npy") - 1e3) / 3e4;
+    assert!(score(&found, &sharp) > score(&input, &sharp) + 9.0, "{} dB", score(&found, &sharp));
+    assert!((stats::mean(&found.values()) - stats::mean(&sharp.values())).abs() < 1e-3);
+    let rim = |picture: &Array| picture.window(&[-4, 0], &[8, 130]);
+    assert!(score(&rim(&found), &rim(&sharp)) > score(&rim(&input), &rim(&sharp)) + 4.0);
+    assert!(score(&desk.load("out/psf.npy").at_origin(&[17, 17]), &kernel.at_origin(&[17, 17])) > 90.0);
+    assert!(stats::deviation(&desk.load("out/preview.png").values()) > 10.0);
+}
+
+#[test]
+fn a_colour_picture_keeps_its_depth_and_alpha_and_a_table_holds_a_kernel_row_by_row() {
+    let (desk, scene, kernel) = (Desk::new(), photograph(96), camera_track(13, &mut random(4)));
+    let mut planes: Vec<Array> =
+        scene.parts().map(|colour| with_noise(blurred(&colour, &kernel) * 255.0, 2.0, &mut random(1))).collect();
+    planes.push(Array::from_fn(&[84, 84], |at| (at[0] + at[1]) as f32));
+    let input = Array::stack(&planes).moved(0, 2);
+    desk.save_as("in.png", &Layout { depth: Depth::U8, ..Layout::new(input.shape()) }, &input);
+    let line = |row: Array| row.iter().map(f32::to_string).collect::<Vec<_>>().join(",") + "\n";
+    desk.write("psf.csv", kernel.parts().map(line).collect::<String>());
+    desk.ok("deconvolve in.png --psf psf.csv -o sharp.png");
+    assert_eq!(desk.layout("sharp.png"), desk.layout("in.png"));
+    let [before, after] = ["in.png", "sharp.png"].map(|name| desk.load(name).moved(2, 0) / 255.0);
+    let [was, is] = [&before, &after].map(|picture| score(&picture.parts_in(&(0..3)), &scene.middle(84)));
+    assert!(is > was + 8.0 && before.part(3) == after.part(3), "{was} dB became {is}");
+}
+
+#[test]
+fn each_trace_is_restored_apart_in_its_own_scale() {
+    let desk = Desk::new();
+    let kernel = Array::from_fn(&[31], |at| if at[0] < 15 { 0.0 } else { (-(at[0] as f32 - 15.0) / 4.0).exp() });
+    let steps = gaussian(&[30], &mut random(0));
+    let clean = Array::from_fn(&[1230], |at| steps[[at[0] / 41]]);
+    let input = with_noise(blurred(&clean, &(&kernel / kernel.sum())), 0.02, &mut random(1));
+    desk.save("in.csv", &Array::stack(&[input.clone(), &input * 1e4 + 5e4]));
+    desk.save("psf.csv", &kernel);
+    desk.ok("deconvolve in.csv --psf psf.csv -o out.npy");
+    let (found, clean) = (desk.load("out.npy"), clean.middle(1200));
+    assert!(score(&found.part(0), &clean) > score(&input, &clean) + 15.0, "{} dB", score(&found.part(0), &clean));
+    assert!(score(&((found.part(1) - 5e4) / 1e4), &found.part(0)) > 50.0);
+}
+
+#[test]
+fn tiles_leave_no_seam() {
+    let (desk, kernel) = (Desk::new(), camera_track(11, &mut random(3)));
+    let scene = photograph(128).mean_part().mirrored(&[20, 0], &[50, 1010]);
+    desk.save("in.npy", &with_noise(blurred(&scene, &kernel), 0.01, &mut random(1)));
+    desk.save("psf.npy", &kernel);
+    desk.ok("deconvolve in.npy --psf psf.npy -o out.npy");
+    // The cut is near 500, and the scene is the same 256 further on.
+    let errors = desk.load("out.npy") - scene.window(&[5, 5], &[40, 1000]);
+    let [seam, elsewhere] = [484, 740].map(|left| stats::rms(&errors.window(&[0, left], &[40, 32]).values()));
+    assert!(seam < 1.15 * elsewhere, "{seam} and {elsewhere}");
+}
+
+#[test]
+fn clipped_lamps_and_photon_noise_do_not_ring() {
+    let (desk, kernel) = (Desk::new(), camera_track(17, &mut random(3)));
+    desk.save("psf.npy", &kernel);
+    let dim = photograph(146).mean_part() * 0.5;
+    let lamps =
+        Array::from_fn(dim.shape(), |at| if at[0] % 50 / 3 == 12 && at[1] % 50 / 3 == 9 { 30.0 } else { dim[at] });
+    let clipped = with_noise(blurred(&lamps, &kernel), 0.005, &mut random(1)).clamp(0.0, 1.0);
+    let light = dim.pow2() * 4.0;
+    let photons = blurred(&light, &kernel)
+        .zip(&gaussian(&[130, 130], &mut random(2)), |light, draw| light + (light / 1e3).sqrt() * draw);
+    for (input, sharp) in [(clipped, lamps.clamp(0.0, 1.0)), (photons, light)] {
+        desk.save("in.npy", &input);
+        desk.ok("deconvolve in.npy --psf psf.npy -o out.npy");
+        let [was, is] =
+            [input, desk.load("out.npy").clamp(0.0, 1.0)].map(|picture| score(&picture, &sharp.middle(130)));
+        assert!(is > was + 5.0, "{was} dB became {is}");
+    }
+}
+
+#[test]
+fn a_psf_that_is_not_the_blur_gets_exit_3() {
+    let (desk, (input, kernel, sharp)) = (Desk::new(), shaken(130));
+    desk.save("in.npy", &input);
+    desk.save("sharp.npy", &with_noise(sharp, 0.01, &mut random(1)));
+    desk.save("psf.npy", &kernel);
+    desk.save("turned.npy", &kernel.slice_each_axis(|_| Slice::new(0, None, -1)).to_owned());
+    desk.save("transposed.npy", &kernel.moved(1, 0));
+    desk.refuses(3, "deconvolve sharp.npy --psf psf.npy", &["not the input's blur"]);
+    desk.refuses(3, "deconvolve in.npy --psf transposed.npy", &["not the input's blur"]);
+    desk.refuses(3, "deconvolve in.npy --psf turned.npy", &["turned by 180°"]);
+}
+
+#[test]
+fn a_bad_psf_is_named_with_its_cause() {
+    let desk = Desk::new();
+    desk.save("in.png", &photograph(40).mean_part());
+    let ones = |shape: &[usize]| Array::ones(shape);
+    for (name, psf, cause) in [
+        ("zeros.npy", Array::zeros(vec![5, 5]), "empty"),
+        ("nan.npy", ones(&[5, 5]) * f32::NAN, "NaN"),
+        ("infinite.npy", ones(&[5, 5]) * f32::INFINITY, "inf"),
+        ("line.npy", ones(&[5]), "one axis"),
+        ("volume.npy", ones(&[5, 5, 5]), "5×5×5"),
+        ("wavelet.npy", Array::new(&[3], vec![-1., 2., -1.]).insert_axis(Axis(0)), "sum to about zero"),
+        ("wide.npy", ones(&[3, 600]), "limit"),
+    ] {
+        desk.save(name, &psf);
+        desk.refuses(1, &format!("deconvolve in.png --psf {name} -o out.png"), &[name, cause]);
+    }
+    assert!(!desk.path("out.png").exists());
+}
+
+#[test]
+fn constant_and_tiny_inputs_come_back_finite() {
+    let desk = Desk::new();
+    desk.save("psf.npy", &camera_track(9, &mut random(0)));
+    for shape in [&[1, 1][..], &[2, 9], &[5, 5, 3], &[2, 20, 20]] {
+        let constant = Array::from_elem(shape, 7.0);
+        desk.save("in.npy", &constant);
+        desk.ok("deconvolve in.npy --psf psf.npy -o out.npy");
+        assert_eq!(desk.load("out.npy"), constant);
+        desk.save("in.npy", &gaussian(shape, &mut random(1)));
+        desk.run("deconvolve in.npy --psf psf.npy -o noise.npy");
+        assert_eq!(desk.load("noise.npy").shape(), shape);
+    }
+}
