@@ -6,8 +6,8 @@ use super::gradient::Gradient;
 use crate::compute::{row_dots, scalar};
 
 /// Conjugate gradients stop once the residual has fallen to this share of its size at the first guess,
-/// or after this many steps. They are called again and again from their last answer, so need not be exact.
-const TOLERANCE: f32 = 0.02;
+/// or after this many steps. With a few times more, a wide blur's unseen margin rings in `benches/known_blur.py`.
+const TOLERANCE: f32 = 0.001;
 const MOST_STEPS: usize = 30;
 
 /// Rows are transformed in pairs, so a residual below this share of another row's is mostly that row's rounding.

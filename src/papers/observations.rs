@@ -77,7 +77,7 @@ impl Whitener {
         let operator = Restricted { operator: &whiten, support: gaps.clone() };
         let (undamped, zeros) = (Damping::plain(Tensor::zeros([1], self.fourier.device())), gaps.zeros_like());
         let step = operator.least_squares(operator.adjoint(self.fourier.frames(&residual, None)), &undamped);
-        let excess = step(zeros.clone(), &step(zeros.clone(), &zeros));
+        let excess = step(zeros.clone(), &zeros);
         chunk.spectra.clone() - self.fourier.spectra(operator.apply(excess))
     }
 }

@@ -73,6 +73,17 @@ fn each_trace_is_restored_apart_in_its_own_scale() {
 }
 
 #[test]
+fn a_wide_blur_does_not_ring_from_the_borders() {
+    let (desk, kernel) = (Desk::new(), camera_track(33, &mut random(5)));
+    let scene = Array::from_fn(&[192, 192], |at| (at[0] + at[1]) as f32 / 400.0 + f32::from(at[1] % 70 < 30) * 0.2);
+    desk.save("in.npy", &with_noise(blurred(&scene, &kernel), 0.003, &mut random(1)));
+    desk.save("psf.npy", &kernel);
+    desk.ok("deconvolve in.npy --psf psf.npy -o out.npy");
+    let found = score(&desk.load("out.npy"), &scene.middle(160));
+    assert!(found > 40.0, "{found} dB");
+}
+
+#[test]
 fn tiles_leave_no_seam() {
     let (desk, kernel) = (Desk::new(), camera_track(11, &mut random(3)));
     let scene = photograph(128).mean_part().mirrored(&[20, 0], &[50, 1010]);

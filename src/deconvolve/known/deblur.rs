@@ -2,7 +2,7 @@
 //! the photo prior believes.
 //!
 //! The prior is told ever lower noise levels, with no multiplier between them: half-quadratic splitting, as in
-//! Zhang et al.'s plug-and-play restoration (2021). `benches/quality.py` measures these settings.
+//! Zhang et al.'s plug-and-play restoration (2021). `benches/known_blur.py` measures these settings.
 
 use std::sync::Arc;
 

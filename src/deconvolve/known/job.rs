@@ -14,7 +14,7 @@ use crate::prior::{Checkpoint, Refiner};
 use crate::solve::{Cut, Tiling};
 
 /// A PSF must explain most of the detail. `benches/verdicts.rs` counts how often this limit and the next are wrong.
-const MOST_MISMATCH: f32 = 0.5;
+const MOST_MISMATCH: f32 = 0.35;
 const MOST_GAIN_OF_TURNING: f32 = 1.03;
 
 /// How a known blur was removed.

@@ -14,8 +14,8 @@ use crate::compute::{Fourier, Spectrum, values, vector};
 use crate::frames::{Array, ArrayExt};
 
 /// The PSF's error counts as white noise of the power that it has at this frequency, in radians a sample.
-/// That is about where shake leaves off passing detail; `benches/quality.py` measures the result.
-const TYPICAL_FREQUENCY: f32 = 1.4;
+/// That is about where shake leaves off passing detail; `benches/known_blur.py` measures the result.
+const TYPICAL_FREQUENCY: f32 = 1.3;
 
 /// Frequencies below this many cycles across the picture hold the leakage of its mean and slope.
 const SLOWEST: f32 = 4.0;
