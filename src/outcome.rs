@@ -141,6 +141,10 @@ pub enum Measure {
     PsfMismatch,
     /// How many times sparser the result's gradients are under that PSF turned by half a circle.
     GainOfTurning,
+    /// How much likelier each frequency of the input is under a narrower PSF, as a logarithm.
+    GainOfNarrowing,
+    /// What a fit without negative light, blurred again, leaves of the input, in noise levels.
+    Residual,
 }
 
 impl Judgement {

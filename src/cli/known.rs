@@ -50,14 +50,12 @@ pub fn run(inputs: &[PathBuf], request: &Request, context: &Context) -> Result<S
     }
     outputs.add(output.finish()?)?;
 
-    let estimated = format!(" (estimated); the PSF's own error counts as {}", significant(restoration.psf_error));
+    let estimated = if request.sigma.is_none() { " (estimated)" } else { "" };
+    let light = if restoration.srgb { "; the values are sRGB, so it is removed in linear light" } else { "" };
+    let [sigma, psf_error] = [restoration.sigma, restoration.psf_error].map(significant);
     let lines = vec![
-        format!("read as {}, with a PSF of {}", restoration.read_as, describe(psf.taps().shape())),
-        format!(
-            "noise level {}{}",
-            significant(restoration.sigma),
-            if request.sigma.is_none() { &estimated } else { "" }
-        ),
+        format!("read as {}, with a PSF of {}{light}", restoration.read_as, describe(psf.taps().shape())),
+        format!("noise level {sigma}{estimated}; the PSF's own error counts as {psf_error}"),
         format!("{}: {}", restoration.judgement.verdict, restoration.judgement.reason),
     ];
     let mut record = Record::known(&restoration, context);

@@ -44,7 +44,7 @@ impl Optimizer for Adam {
         state: Option<AdamState<D>>,
     ) -> (Tensor<D>, Option<AdamState<D>>) {
         let (shape, device) = (weights.dims(), weights.device());
-        if !on_cpu(&device) || std::env::var_os("BURN_ADAM").is_some() {
+        if !on_cpu(&device) {
             return plain().step(rate, weights, gradient, state);
         }
         let zeros = || AdaptiveMomentumState::new(0, gradient.zeros_like(), gradient.zeros_like());

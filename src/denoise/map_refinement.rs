@@ -187,9 +187,11 @@ pub fn meet_measurements(
     }
     let lowest = if generator.samples.rectified { 0.0 } else { f32::MIN };
     let prior = &Bounds(lowest, if bounded(generator) { 1.0 } else { f32::MAX });
-    let (backprojection, variance) = (operator.adjoint(measured.clone()), search.weak_coupling(measured));
     let mut admm = Admm::new(samples, None);
     let steps = if generator.samples.rectified { FEASIBILITY_STEPS } else { 1 };
+    // Many steps meet the measurements with a firmer coupling too, which conjugate gradients need in `f32`.
+    let (backprojection, variance) =
+        (operator.adjoint(measured.clone()), search.weak_coupling(measured) * steps as f32);
     admm.run(&solve::Problem { operator, backprojection, variance, prior, level: 1.0 }, steps, context)?;
     Ok(admm.fitted)
 }

@@ -36,27 +36,25 @@ pub struct Block {
 }
 
 /// Blocks from all over a picture `[height, width]`; at most about `MOST_BLOCKS / parts` of them. They
-/// hold no missing sample, and are made smaller where too few of the usual size are whole.
+/// hold no missing sample, and are made smaller, and then thinner, where too few of the usual size are whole.
 pub fn blocks(picture: &[f32], shape: [usize; 2], parts: usize) -> Vec<Block> {
     let shortest = shape[0].min(shape[1]);
-    let mut side = if (SIDE / 2..FEWEST_ACROSS * SIDE).contains(&shortest) { SIDE / 2 } else { SIDE };
-    loop {
-        let mut blocks = of_side(picture, shape, side, parts);
+    let side = if (SIDE / 2..FEWEST_ACROSS * SIDE).contains(&shortest) { SIDE / 2 } else { SIDE };
+    let whole = |block: [usize; 2]| {
+        let mut blocks = of_shape(picture, shape, block, parts);
         let tried = blocks.len();
         blocks.retain(|block| !block.mean.is_nan());
-        if blocks.len() as f32 >= QUIETEST * tried as f32 || side == 2 {
-            return blocks;
-        }
-        side /= 2;
-    }
+        (blocks.len() as f32 >= QUIETEST * tried as f32).then_some(blocks)
+    };
+    [[side; 2], [SIDE / 2; 2], [2; 2], [1, side], [side, 1]].into_iter().find_map(whole).unwrap_or_default()
 }
 
-fn of_side(picture: &[f32], [height, width]: [usize; 2], side: usize, parts: usize) -> Vec<Block> {
-    let (rows, columns) = (if height < side { 1 } else { side }, if width < side { 1 } else { side });
+fn of_shape(picture: &[f32], [height, width]: [usize; 2], block: [usize; 2], parts: usize) -> Vec<Block> {
+    let (rows, columns) = (if height < block[0] { 1 } else { block[0] }, if width < block[1] { 1 } else { block[1] });
     if rows * columns == 1 {
         return Vec::new();
     }
-    let spread = (height * width * parts / MOST_BLOCKS).max(1);
+    let (side, spread) = (rows.max(columns), (height * width * parts / MOST_BLOCKS).max(1));
     let stride = (side / 2).max(if rows == columns { spread.isqrt() } else { spread / height.min(width) });
     let corners = |length: usize, side: usize| (0..=length - side).step_by(if side == 1 { 1 } else { stride });
     let (transform, mut blocks) = (Transform::new(rows, columns), Vec::new());

@@ -63,7 +63,10 @@ impl Noise {
         let mut noise = Self { sigma, featureless: is_featureless(&own), photons, levels: None };
         if photons.is_some() || channels > 1 {
             let even: Vec<Array> = parts.iter().map(|part| noise.stabilise(part.clone())).collect();
-            noise.levels = Some((0..channels).map(|plane| level(&of_planes(&even, plane..plane + 1))).collect());
+            // The fit has made brightness's level 1. Where it is imperfect, the quietest blocks read less.
+            let least = |plane: usize| f32::from(photons.is_some() && plane == 0);
+            let of_plane = |plane: usize| level(&of_planes(&even, plane..plane + 1)).max(least(plane));
+            noise.levels = Some((0..channels).map(of_plane).collect());
         }
         noise
     }
@@ -162,6 +165,11 @@ mod tests {
                 noisy.clone().zip(&noise(noisy.shape(), 2), |value, draw| if draw > cut { f32::NAN } else { value });
             let sigma = Noise::estimate(&[holed]).sigma;
             assert!((sigma / 7.0 - 1.0).abs() < 0.06, "{cut}: {sigma}");
+        }
+        for axis in [1, 2] {
+            let interlaced = Array::from_fn(noisy.shape(), |at| if at[axis] % 2 == 0 { f32::NAN } else { noisy[at] });
+            let sigma = Noise::estimate(&[interlaced]).sigma;
+            assert!((sigma / 7.0 - 1.0).abs() < 0.06, "every other line: {sigma}");
         }
     }
 

@@ -36,6 +36,8 @@ impl Photons {
         let points: Vec<Point> = bins.map(point).collect();
         let (intercept, gain) = fit_line(&points);
         let [dark, bright] = [0, points.len() - 1].map(|bin| intercept + gain * points[bin].x);
+        // The darkest bin's own variance is better known than the line is there, which may even be below zero.
+        let dark = dark.max(points[0].y);
         let (gain, zero, least) = (gain as f32, (-intercept / gain) as f32, (dark / 2.0).sqrt() as f32);
         (dark > 0.0 && bright > UNEVEN * dark).then_some(Self { gain, zero, least })
     }

@@ -10,8 +10,9 @@ use crate::compute::{row_dots, scalar};
 const TOLERANCE: f32 = 0.001;
 const MOST_STEPS: usize = 30;
 
-/// Rows are transformed in pairs, so a residual below this share of another row's is mostly that row's rounding.
-const CROSSTALK: f32 = 100.0 * f32::EPSILON;
+/// A residual below this share of the right-hand side is rounding, and following it diverges. Rows are
+/// transformed in pairs, so the largest one counts for all.
+const ROUNDING: f32 = 30.0 * f32::EPSILON;
 
 /// A linear map A from signals `[count, n]` to measurements, which treats each signal apart.
 pub trait Operator: Send + Sync {
@@ -79,10 +80,12 @@ pub(super) fn conjugate_gradients<'a>(
         operator.adjoint(operator.apply(x.clone())) + coupled(damping.synthesise(damping.analyse(x.clone())))
     };
     Box::new(move |pull, guess| {
-        let (mut x, mut residual) = (guess.clone(), backprojection.clone() + coupled(pull) - normal(guess));
+        let right = backprojection.clone() + coupled(pull);
+        let rounding = row_dots(&right, &precondition(right.clone())).max_dim(0) * ROUNDING.powi(2);
+        let (mut x, mut residual) = (guess.clone(), right - normal(guess));
         let mut direction = precondition(residual.clone());
         let mut size = row_dots(&residual, &direction);
-        let enough = size.clone() * TOLERANCE.powi(2) + size.clone().max_dim(0) * CROSSTALK.powi(2);
+        let enough = size.clone() * TOLERANCE.powi(2) + rounding;
         for _ in 0..MOST_STEPS {
             let curved = normal(&direction);
             let going = size.clone().greater(enough.clone()).float();

@@ -42,3 +42,10 @@ impl Prior for Bounds {
         Ok(noisy.clamp(self.0, self.1))
     }
 }
+
+/// One belief and then another.
+impl<A: Prior, B: Prior> Prior for (A, B) {
+    fn step(&self, noisy: Tensor<2>, level: f32) -> Result<Tensor<2>> {
+        self.1.step(self.0.step(noisy, level)?, level)
+    }
+}

@@ -3,10 +3,6 @@
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use super::reproduction::{Effort, Reproduction};
-use super::{
-    digit_grid, hourglass_rate, image_recovery, latent_landscape, learned_rate, sensing_rate, sphere_convergence,
-    sphere_landscape, success_rates, synthetic_rate,
-};
 use crate::context::Context;
 use crate::error::{Result, within};
 
@@ -49,16 +45,16 @@ impl Experiment {
     pub fn run(self, effort: Effort, context: &Context) -> Result<Reproduction> {
         within("trials", effort.trials, 1..=10_000)?;
         let run = match self {
-            Self::SphereLandscape => sphere_landscape::run,
-            Self::SphereConvergence => sphere_convergence::run,
-            Self::SuccessRates => success_rates::run,
-            Self::ImageRecovery => image_recovery::run,
-            Self::LatentLandscape => latent_landscape::run,
-            Self::DigitGrid => digit_grid::run,
-            Self::SyntheticRate => synthetic_rate::run,
-            Self::LearnedRate => learned_rate::run,
-            Self::HourglassRate => hourglass_rate::run,
-            Self::SensingRate => sensing_rate::run,
+            Self::SphereLandscape => super::sphere_landscape::run,
+            Self::SphereConvergence => super::sphere_convergence::run,
+            Self::SuccessRates => super::success_rates::run,
+            Self::ImageRecovery => super::image_recovery::run,
+            Self::LatentLandscape => super::latent_landscape::run,
+            Self::DigitGrid => super::digit_grid::run,
+            Self::SyntheticRate => super::synthetic_rate::run,
+            Self::LearnedRate => super::learned_rate::run,
+            Self::HourglassRate => super::hourglass_rate::run,
+            Self::SensingRate => super::sensing_rate::run,
         };
         run(effort, context)
     }

@@ -74,13 +74,15 @@ fn each_trace_is_restored_apart_in_its_own_scale() {
 
 #[test]
 fn a_wide_blur_does_not_ring_from_the_borders() {
-    let (desk, kernel) = (Desk::new(), camera_track(33, &mut random(5)));
-    let scene = Array::from_fn(&[192, 192], |at| (at[0] + at[1]) as f32 / 400.0 + f32::from(at[1] % 70 < 30) * 0.2);
-    desk.save("in.npy", &with_noise(blurred(&scene, &kernel), 0.003, &mut random(1)));
+    let (desk, kernel) = (Desk::new(), camera_track(27, &mut random(5)));
+    let input = with_noise(blurred(&photograph(256).mean_part(), &kernel), 0.004, &mut random(1));
     desk.save("psf.npy", &kernel);
-    desk.ok("deconvolve in.npy --psf psf.npy -o out.npy");
-    let found = score(&desk.load("out.npy"), &scene.middle(160));
-    assert!(found > 40.0, "{found} dB");
+    let [far, near] = [230, 150].map(|side| {
+        desk.save("in.npy", &input.middle(side));
+        desk.ok("deconvolve in.npy --psf psf.npy -o out.npy");
+        score(&desk.load("out.npy").middle(100), &photograph(256).mean_part().middle(100))
+    });
+    assert!(near > far - 1.0, "{near} dB near the borders, and {far} dB far from them");
 }
 
 #[test]
@@ -114,6 +116,38 @@ fn clipped_lamps_and_photon_noise_do_not_ring() {
             [input, desk.load("out.npy").clamp(0.0, 1.0)].map(|picture| score(&picture, &sharp.middle(130)));
         assert!(is > was + 5.0, "{was} dB became {is}");
     }
+}
+
+#[test]
+fn a_camera_s_blur_is_removed_in_linear_light() {
+    let (desk, scene, kernel) = (Desk::new(), photograph(160).mean_part(), camera_track(17, &mut random(3)));
+    desk.save("psf.npy", &kernel);
+    // A gamma of 2.2 is within 1% of sRGB's curve.
+    for (srgb, picture) in
+        [(true, blurred(&scene.abs().powf(2.2), &kernel).powf(1.0 / 2.2)), (false, blurred(&scene, &kernel))]
+    {
+        let input = with_noise(picture * 255.0, 1.5, &mut random(1));
+        desk.save_as("in.png", &Layout { depth: Depth::U8, ..Layout::new(input.shape()) }, &input);
+        assert_eq!(desk.ok("deconvolve in.png --psf psf.npy -o out.npy")["srgb"], srgb);
+        let [was, is] = [input, desk.load("out.npy")].map(|picture| score(&(picture / 255.0), &scene.middle(144)));
+        assert!(is > was + 9.0, "{was} dB became {is}");
+    }
+}
+
+#[test]
+fn a_defocus_that_was_guessed_too_wide_gets_exit_3() {
+    let desk = Desk::new();
+    let disc = |radius: f32| {
+        let disc = Array::from_fn(&[15, 15], |at| {
+            (radius + 0.5 - (at[0] as f32 - 7.0).hypot(at[1] as f32 - 7.0)).clamp(0.0, 1.0)
+        });
+        &disc / disc.sum()
+    };
+    desk.save("in.npy", &with_noise(blurred(&photograph(200).mean_part(), &disc(5.0)), 0.004, &mut random(1)));
+    desk.save("right.npy", &disc(5.0));
+    desk.save("wide.npy", &disc(5.7));
+    desk.ok("deconvolve in.npy --psf right.npy");
+    desk.refuses(3, "deconvolve in.npy --psf wide.npy", &["narrower PSF"]);
 }
 
 #[test]

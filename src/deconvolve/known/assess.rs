@@ -2,16 +2,15 @@
 
 use std::ops::Range;
 
-use super::deblur::{Conditions, DECAY, deblur};
+use super::deblur::Conditions;
 use super::psf::Psf;
-use super::spectrum::mismatch;
+use super::spectrum::{Mismatch, mismatch};
 use crate::compute::ranges;
 use crate::context::Context;
 use crate::error::Result;
 use crate::frames::filter::{box_mean, filled};
 use crate::frames::{Array, ArrayExt, Stack, coordinates, stats};
 use crate::noise::{Levels, Noise};
-use crate::prior::UNet;
 
 /// The samples of the part of a frame that the PSF is checked on, and the fewest PSFs across it.
 const PATCH: usize = 1 << 16;
@@ -19,9 +18,6 @@ const PSFS_ACROSS: usize = 6;
 
 /// Detail is what differs from the mean over this radius.
 const DETAIL_RADIUS: usize = 4;
-
-/// A PSF whose cosine with itself turned is above this restores alike both ways.
-const SYMMETRIC: f32 = 0.99;
 
 /// What a first look at some channels of a frame shows.
 pub struct Assessment {
@@ -33,8 +29,15 @@ pub struct Assessment {
     pub detail: f32,
 }
 
-/// Looks at one frame. A given `sigma` stands for all that the blur does not explain.
-pub fn assess(stack: &Stack, frame: usize, psf: &Psf, sigma: Option<f32>, context: &Context) -> Result<Assessment> {
+/// Looks at one frame, with its `noise` and `srgb` as in [`Conditions`].
+pub fn assess(
+    stack: &Stack,
+    frame: usize,
+    psf: &Psf,
+    noise: Noise,
+    srgb: Option<f32>,
+    context: &Context,
+) -> Result<Assessment> {
     let (extent, rank) = (stack.extent(), psf.taps().ndim());
     let side = |psf: usize| if rank == 1 { PATCH } else { PATCH.isqrt() }.max(PSFS_ACROSS * psf);
     let spans: Vec<_> =
@@ -43,57 +46,42 @@ pub fn assess(stack: &Stack, frame: usize, psf: &Psf, sigma: Option<f32>, contex
     let region = |index| {
         coordinates(index, &counts).into_iter().zip(&spans).map(|(i, spans)| spans[i].clone()).collect::<Vec<_>>()
     };
-    let brightness = |channels: &Array| filled(channels.mean_part(), rank);
     let (mut levels, mut details) = (Vec::new(), Vec::new());
     for index in 0..counts.iter().product() {
         context.proceed()?;
         let patch = stack.read_part(frame..frame + 1, &region(index))?.part(0);
-        let grey = brightness(&patch);
+        let grey = filled(patch.mean_part(), rank);
         levels.push(Levels::of(&patch.values()));
         details.push(stats::rms(&(&grey - box_mean(&grey, rank, DETAIL_RADIUS)).values()));
     }
     let levels = levels.into_iter().reduce(|a, b| a + b).expect("there is a patch");
-    let noise = sigma.map_or_else(|| Noise::of_frame(stack, frame), |sigma| Ok(Noise::white(sigma)))?;
-    let mut conditions = Conditions { noise, model_error: 0.0, levels };
+    let mut conditions = Conditions { noise, srgb, model_error: 0.0, levels };
     let best = stats::argmax(details.iter().copied());
     let patch = stack.read_part(frame..frame + 1, &region(best))?.part(0);
-    let grey = brightness(&patch);
-    let level = conditions.level_at(stats::mean(&grey.values())).max(f32::MIN_POSITIVE);
-    // The channels' mean, times the root of their number, has one channel's noise.
-    let found = mismatch(&(grey * (stack.channels() as f32).sqrt()), &unclipped(&patch, levels), psf, level);
-    conditions.model_error = if sigma.is_some() { 0.0 } else { found.as_noise };
+    let (found, level) = fit_spectrum(&patch, psf, &conditions);
+    conditions.model_error = found.as_noise;
     Ok(Assessment { conditions, mismatch: found.share, patch: region(best), detail: details[best] / level })
 }
 
-/// A weight for each sample of a `patch` that falls smoothly to zero around clipped highlights. Clipping
-/// came after the blur, so their edges are sharp under any PSF.
-fn unclipped(patch: &Array, levels: Levels) -> Array {
-    let (rank, clipped) = (patch.ndim() - 1, patch.mapv(|value| f32::from(value >= levels.ceiling())).mean_part());
-    let far = box_mean(&clipped, rank, 2 * DETAIL_RADIUS).mapv_into(|share| f32::from(share < f32::EPSILON));
-    box_mean(&box_mean(&far, rank, DETAIL_RADIUS), rank, DETAIL_RADIUS)
+/// How well the PSF explains the spectrum of a `patch` `[channels, ...extent]`, and the noise level there.
+pub fn fit_spectrum(patch: &Array, psf: &Psf, conditions: &Conditions) -> (Mismatch, f32) {
+    let (grey, noise_alone) =
+        (filled(patch.mean_part(), patch.ndim() - 1), Conditions { model_error: 0.0, ..conditions.clone() });
+    let (weights, smooth) = (trusted(patch, conditions.levels), box_mean(&grey, grey.ndim(), 1));
+    let levels = smooth.mapv_into(|value| noise_alone.level_at(value)) * &weights;
+    let level = (stats::rms(&levels.values()) / stats::rms(&weights.values()))
+        .max(noise_alone.level_at(conditions.levels.low))
+        .max(f32::MIN_POSITIVE);
+    // The channels' mean, times the root of their number, has one channel's noise.
+    (mismatch(&(grey * (patch.shape()[0] as f32).sqrt()), &weights, psf, level), level)
 }
 
-/// How many times sparser a `patch` `[channels, ...extent]` comes out under the PSF turned by half a circle. The
-/// two have one power spectrum, but the wrong one leaves ghosts of every edge.
-pub fn gain_of_turning(
-    patch: &Array,
-    psf: &Psf,
-    conditions: &Conditions,
-    network: &UNet,
-    context: &Context,
-) -> Result<f32> {
-    let turned = psf.turned();
-    if stats::cosine(&psf.taps().values(), &turned.taps().values()) > SYMMETRIC {
-        return Ok(1.0);
-    }
-    let grey = Array::stack(&[patch.mean_part()]);
-    // The gradients' ℓ1 norm over their ℓ2 norm (Krishnan et al., 2011), after a rough restoration.
-    let density = |psf: &Psf| {
-        let sharp = deblur(&grey, psf, conditions, network, DECAY.powi(3), context)?;
-        let steps =
-            (1..sharp.ndim()).filter(|&axis| sharp.shape()[axis] > 1).map(|axis| sharp.diff(1, ndarray::Axis(axis)));
-        let sizes: Vec<f32> = steps.flat_map(|steps| steps.abs()).collect();
-        Ok((stats::mean(&sizes) / stats::rms(&sizes).max(f32::MIN_POSITIVE)).max(f32::MIN_POSITIVE))
-    };
-    Ok(density(psf)? / density(&turned)?)
+/// A weight for each sample of a `patch` that falls smoothly to zero around clipped highlights and holes. They
+/// came after the blur, so their edges are sharp under any PSF.
+fn trusted(patch: &Array, levels: Levels) -> Array {
+    let rank = patch.ndim() - 1;
+    let holes = box_mean(&patch.seen(), rank, 1).mapv_into(|share| f32::from(share < f32::EPSILON));
+    let spoilt = (patch.mapv(|value| f32::from(value >= levels.ceiling())) + holes).mean_part();
+    let far = box_mean(&spoilt, rank, 2 * DETAIL_RADIUS).mapv_into(|share| f32::from(share < f32::EPSILON));
+    box_mean(&box_mean(&far, rank, DETAIL_RADIUS), rank, DETAIL_RADIUS)
 }

@@ -7,16 +7,18 @@
 use std::sync::Arc;
 
 use burn::tensor::Tensor;
+use burn::tensor::activation::relu;
 
 use super::psf::Psf;
-use crate::compute::{rows, values};
+use crate::compute::{rows, scalar, values};
 use crate::context::Context;
 use crate::error::Result;
+use crate::frames::colour::{to_light, to_srgb};
 use crate::frames::filter::{box_mean, filled};
 use crate::frames::{Array, ArrayExt, stats};
 use crate::noise::{Levels, Noise};
 use crate::operator::{Convolution, Grid, Masked, Operator};
-use crate::prior::{InOpponentColours, Refiner, UNet};
+use crate::prior::{Bounds, InOpponentColours, Refiner, UNet};
 use crate::solve::{Admm, Problem};
 
 /// The prior's weight. A least-squares step passes at most 1 / 2√weight of a level as noise, so with a quarter
@@ -34,10 +36,24 @@ pub const DECAY: f32 = 1.35;
 /// beyond the first level.
 const LEAST_NOISE: f32 = 5e-4;
 
+/// No sample counts as quieter than this share of a mid-grey one. The prior's one level could not use that, and
+/// conjugate gradients would leave stripes.
+const QUIETEST: f32 = 0.25;
+
+/// Light that was clipped is unknown. Within the PSF's reach it counts as noise of this share of the height at
+/// which the clipped samples stand above their surroundings. With half as much, bright lamps ring.
+const CLIPPED_AS_NOISE: f32 = 0.5;
+
+/// Values that go no more than this many noise levels below zero are taken for light, which is never negative.
+const BY_CHANCE: f32 = 5.0;
+
 /// What is known of a frame's values.
 #[derive(Clone, Debug)]
 pub struct Conditions {
+    /// Of the values as they were stored.
     pub noise: Noise,
+    /// Their white, if they were stored in sRGB and are now light.
+    pub srgb: Option<f32>,
     /// The white noise that the PSF's own error amounts to.
     pub model_error: f32,
     pub levels: Levels,
@@ -46,11 +62,26 @@ pub struct Conditions {
 impl Conditions {
     /// The level of all that the blur does not explain, in a sample of this brightness.
     pub fn level_at(&self, value: f32) -> f32 {
-        self.noise.strongest_at(value).hypot(self.model_error).max(LEAST_NOISE * (self.levels.high - self.levels.low))
+        let noise = self.srgb.map_or_else(
+            || self.noise.strongest_at(value),
+            |white| {
+                let stored = to_srgb(value / white);
+                let half = self.noise.strongest_at(stored * white) / white / 2.0;
+                (to_light(stored + half) - to_light(stored - half)) * white
+            },
+        );
+        noise.hypot(self.model_error).max(LEAST_NOISE * (self.levels.high - self.levels.low))
+    }
+
+    /// The least that a sharp value can be.
+    fn floor(&self) -> f32 {
+        let low = self.levels.low;
+        if low >= -BY_CHANCE * self.level_at(low) { low.min(0.0) } else { f32::NEG_INFINITY }
     }
 }
 
-/// The sharp channels `[channels, ...extent]`, with levels that fall by a factor of `decay`.
+/// The sharp channels `[channels, ...extent]`, with levels that fall by a factor of `decay`; and what the last
+/// fit leaves of the `blurred` ones without negative light, in noise levels.
 pub fn deblur(
     blurred: &Array,
     psf: &Psf,
@@ -58,11 +89,11 @@ pub fn deblur(
     network: &UNet,
     decay: f32,
     context: &Context,
-) -> Result<Array> {
+) -> Result<(Array, f32)> {
     let (extent, device, Levels { low, high, .. }) = (&blurred.shape()[1..], &context.device, conditions.levels);
     let guess = filled(blurred.clone(), extent.len());
     if low >= high {
-        return Ok(guess);
+        return Ok((guess, 0.0));
     }
     // The tile lies in the middle of its grid, and all is in units of the range, about the mean.
     let (fourier, mean, range) =
@@ -73,40 +104,38 @@ pub fn deblur(
     let placed = |values: Array| rows(values.padded(&shape).window(&back, &shape), device);
     let nearest = |axis: usize, i: usize| i.saturating_add_signed(back[axis]).min(blurred.shape()[axis] - 1);
     let measured = rows((guess.resampled(&shape, nearest) - mean) / range, device);
+    let blur = Convolution::new(&fourier, fourier.kernel(psf.taps()));
 
-    // Each sample counts by one over its noise level.
-    let levels = box_mean(&guess, extent.len(), 1).mapv_into(|value| conditions.level_at(value) / range);
-    let (quietest, typical) = (stats::extremes(&levels.values()).0, conditions.level_at(low.midpoint(high)) / range);
-    let weights = placed(blurred.seen() * quietest / levels);
-    let clipped = Some(blurred.mapv(|value| f32::from(value >= conditions.levels.ceiling())))
-        .filter(|all| all.sum() > 0.0)
-        .map(placed);
+    // Each sample counts by one over its noise level, and a clipped one not at all.
+    let typical = conditions.level_at(low.midpoint(high)) / range;
+    let level_at = |value: f32| (conditions.level_at(value) / range).max(QUIETEST * typical);
+    let levels = box_mean(&guess, extent.len(), 1).mapv_into(level_at);
+    let quietest = stats::extremes(&levels.values()).0;
+    let clipped = blurred.mapv(|value| f32::from(value >= conditions.levels.ceiling()));
+    let (seen, spread) = (placed(blurred.seen() - &clipped), |values| blur.adjoint(blur.apply(values)));
+    let height = relu(measured.clone() - spread(measured.clone())) * placed(clipped) * CLIPPED_AS_NOISE;
+    let variance = placed(levels).square() + relu(spread(height.square()));
+    let weights = seen.clone() * variance.sqrt().clamp_min(quietest).recip() * quietest;
+    let operator = &Masked { operator: Arc::new(blur), seen: Some(weights) };
+    let backprojection = operator.adjoint(operator.mask(measured.clone()));
 
-    let blur = Arc::new(Convolution::new(&fourier, fourier.kernel(psf.taps())));
-    let last = (LAST_LEVEL * conditions.level_at(low) / range).max(typical);
+    let last = (LAST_LEVEL * level_at(low)).max(typical);
     let steps = ((FIRST_LEVEL / last).ln() / decay.ln()).ceil().max(1.0) as usize;
-    let mut admm = Admm::new(measured.clone(), None);
+    let (mut admm, floor) = (Admm::new(measured.clone(), None), (conditions.floor() - mean) / range);
     for step in 0..=steps {
-        // A clipped sample only says that the light was at least that, so it counts only while the model has less.
-        let seen = clipped.clone().map_or(weights.clone(), |clipped| {
-            let enough = (blur.apply(admm.fitted.clone()) - measured.clone()).greater_elem(if step == 0 {
-                f32::MIN
-            } else {
-                0.0
-            });
-            weights.clone() * (1f32 - clipped * enough.float())
-        });
-        let operator = &Masked { operator: blur.clone(), seen: Some(seen) };
+        // Each step turns the picture another way, so that the network's errors do not add up.
+        let photo = InOpponentColours(Refiner { network, extent: fourier.shape(), turns: &[step % 4] });
         let problem = Problem {
             operator,
-            backprojection: operator.adjoint(operator.mask(measured.clone())),
+            backprojection: backprojection.clone(),
             variance: Tensor::full([1], WEIGHT * quietest * quietest, device),
-            // Each step turns the picture another way, so that the network's errors do not add up.
-            prior: &InOpponentColours(Refiner { network, extent: fourier.shape(), turns: &[step % 4] }),
+            prior: &(photo, Bounds(floor, f32::INFINITY)),
             level: last * (FIRST_LEVEL / last).max(1.0).powf(1.0 - step as f32 / steps as f32),
         };
         admm.run(&problem, 1, context)?;
         admm.drop_multiplier();
     }
-    Ok(Array::new(&shape, values(admm.clean * range + mean)).window(&corner, blurred.shape()))
+    let residual = operator.apply(admm.fitted.clamp_min(floor)) - operator.mask(measured);
+    let residual = scalar(residual.square().sum() / seen.sum().clamp_min(1.0)).sqrt() / quietest;
+    Ok((Array::new(&shape, values(admm.clean * range + mean)).window(&corner, blurred.shape()), residual))
 }

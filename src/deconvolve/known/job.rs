@@ -2,20 +2,23 @@
 
 use serde::Serialize;
 
-use super::assess::{assess, gain_of_turning};
+use super::assess::{Assessment, assess};
 use super::deblur::{DECAY, deblur};
+use super::judge::judge;
 use super::psf::Psf;
 use crate::compute::map_parts;
 use crate::context::Context;
 use crate::error::{Result, require, within};
-use crate::frames::{Array, ArrayExt, Sink, Source, Stack, stats};
-use crate::outcome::{Judgement, Limit, Measure, Outcome};
+use crate::frames::{Array, ArrayExt, InLight, Sink, Source, Stack, stats};
+use crate::noise::Noise;
+use crate::outcome::Outcome;
 use crate::prior::{Checkpoint, Refiner};
 use crate::solve::{Cut, Tiling};
 
-/// A PSF must explain most of the detail. `benches/verdicts.rs` counts how often this limit and the next are wrong.
-const MOST_MISMATCH: f32 = 0.35;
-const MOST_GAIN_OF_TURNING: f32 = 1.03;
+/// A picture was blurred in linear light if undoing sRGB leaves less than this share of the PSF's mismatch, and
+/// takes at least the second off it. `benches/known_blur.py` has pictures of both kinds.
+const SRGB_GAIN: f32 = 0.5;
+const LEAST_SRGB_GAIN: f32 = 0.02;
 
 /// How a known blur was removed.
 #[derive(Clone, Debug, Serialize)]
@@ -26,6 +29,8 @@ pub struct Restoration {
     pub sigma: f32,
     /// The level of noise that the PSF's own error amounts to there.
     pub psf_error: f32,
+    /// Whether the values are sRGB, and the blur was removed in linear light.
+    pub srgb: bool,
     /// The PSF as it was used.
     #[serde(skip)]
     pub psf: Psf,
@@ -34,7 +39,7 @@ pub struct Restoration {
 /// Writes `input` without the blur of `psf` to `output`, in the same shape and units. The PSF's rank names the
 /// input's last spatial axes, and each trace or picture is restored apart. Missing samples stay NaN.
 ///
-/// `sigma` is the noise's standard deviation. By default it is estimated, with the PSF's own error.
+/// `sigma` is the noise's standard deviation. By default it is estimated; the PSF's own error always is.
 ///
 /// ```
 /// use unsmear::deconvolve::{Psf, restore};
@@ -63,34 +68,61 @@ pub fn restore(
 ) -> Result<Outcome<Restoration>> {
     within("sigma", sigma, 0.0..=1e15)?;
     let psf = psf.for_layout(&input.layout())?;
-    let (stack, prior) = (Stack::planes(input, psf.taps().ndim())?, Checkpoint::built_in("photo", &context.device)?);
-    let network = prior.refiner.as_ref().expect("the photo prior is a refiner");
+    let stack = Stack::planes(input, psf.taps().ndim())?;
     require!(
         matches!(stack.channels(), 1 | 3),
         "its {} interleaved channels are not colours; put the axis of channels first, or name the `axes`",
         stack.channels()
     );
-    let frames = map_parts(&context.device, &(0..stack.count()).collect::<Vec<_>>(), |&frame| {
-        assess(&stack, frame, &psf, sigma, context)
-    });
-    let frames = frames.into_iter().collect::<Result<Vec<_>>>()?;
+    let each = |look: &(dyn Fn(usize) -> Result<Assessment> + Sync)| -> Result<Vec<_>> {
+        map_parts(&context.device, &(0..stack.count()).collect::<Vec<_>>(), |&frame| look(frame)).into_iter().collect()
+    };
+    let noise = |frame| sigma.map_or_else(|| Noise::of_frame(&stack, frame), |sigma| Ok(Noise::white(sigma)));
+    let frames = each(&|frame| assess(&stack, frame, &psf, noise(frame)?, None, context))?;
+    require!(frames.iter().any(|frame| frame.conditions.levels.low.is_finite()), "all its samples are missing");
 
+    let best = most_detailed(&frames);
+    let mismatch = frames[best].mismatch;
+    if let Some(white) = stack.layout.depth.white().filter(|_| psf.taps().ndim() == 2 && mismatch > LEAST_SRGB_GAIN) {
+        let light = InLight { stored: input, white };
+        let stack = Stack::planes(&light, 2)?;
+        let look =
+            |frame: usize| assess(&stack, frame, &psf, frames[frame].conditions.noise.clone(), Some(white), context);
+        if look(best)?.mismatch < (SRGB_GAIN * mismatch).min(mismatch - LEAST_SRGB_GAIN) {
+            return sharpen(&stack, &each(&look)?, psf, &mut InLight { stored: output, white }, context);
+        }
+    }
+    sharpen(&stack, &frames, psf, output, context)
+}
+
+fn most_detailed(frames: &[Assessment]) -> usize {
+    stats::argmax(frames.iter().map(|frame| frame.detail))
+}
+
+fn sharpen(
+    stack: &Stack,
+    frames: &[Assessment],
+    psf: Psf,
+    output: &mut dyn Sink,
+    context: &Context,
+) -> Result<Outcome<Restoration>> {
+    let prior = Checkpoint::built_in("photo", &context.device)?;
+    let network = prior.refiner.as_ref().expect("the photo prior is a refiner");
     // What a tile's unseen margin leaves uncertain dies out within a PSF's length.
     let (side, cell) = (psf.taps().shape().iter().max().copied().unwrap_or(1), network.architecture.cell());
     let longest = Refiner::longest(network, psf.taps().ndim()).max(2 * side);
     let cut = Cut { longest, halo: (Refiner::CONTEXT + side).next_multiple_of(cell), step: cell };
-    let sharpen =
-        |frame: usize, tile: &Array| Ok((deblur(tile, &psf, &frames[frame].conditions, network, DECAY, context)?, ()));
-    Tiling::of_frames(&stack, cut).holding(Refiner::HELD).rewrite("restoring", &stack, sharpen, output, context)?;
+    let of_tile = |frame: usize, tile: &Array| deblur(tile, &psf, &frames[frame].conditions, network, DECAY, context);
+    let residuals =
+        Tiling::of_frames(stack, cut).holding(Refiner::HELD).rewrite("restoring", stack, of_tile, output, context)?;
 
-    let best = stats::argmax(frames.iter().map(|frame| frame.detail));
+    let best = most_detailed(frames);
     let patch = stack.read_part(best..best + 1, &frames[best].patch)?.part(0);
-    let turning = gain_of_turning(&patch, &psf, &frames[best].conditions, network, context)?;
     let mismatch = stats::median(frames.iter().map(|frame| frame.mismatch)).max(frames[best].mismatch);
-    let judgement = Judgement::new("the PSF explains which detail the input lacks")
-        .expect(Measure::PsfMismatch, mismatch, Limit::Below(MOST_MISMATCH), "the input has detail that this PSF would have removed, so it is not the input's blur; check the PSF's scale and direction")
-        .expect(Measure::GainOfTurning, turning, Limit::Below(MOST_GAIN_OF_TURNING), "the input comes out sharper under the PSF turned by 180°; reverse each of its axes");
+    let judgement =
+        judge(&patch, &psf, &frames[best].conditions, [mismatch, stats::rms(&residuals)], network, context)?;
+    let srgb = frames[best].conditions.srgb.is_some();
     let sigma = stats::median(frames.iter().map(|frame| frame.conditions.noise.sigma));
     let psf_error = stats::median(frames.iter().map(|frame| frame.conditions.model_error));
-    Ok(Outcome { result: Restoration { read_as: stack.description(), sigma, psf_error, psf }, judgement })
+    Ok(Outcome { result: Restoration { read_as: stack.description(), sigma, psf_error, srgb, psf }, judgement })
 }

@@ -3,6 +3,7 @@
 mod assess;
 mod deblur;
 mod job;
+mod judge;
 mod psf;
 mod spectrum;
 

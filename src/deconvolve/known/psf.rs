@@ -80,6 +80,24 @@ impl Psf {
         &self.0
     }
 
+    /// The same shrunk about its origin to this `scale`, by linear interpolation along each axis.
+    pub(super) fn narrowed(&self, scale: f32) -> Self {
+        let along = |taps: Array, axis: usize| {
+            let centre = (taps.shape()[axis] / 2) as f32;
+            Array::from_fn(taps.shape(), |at| {
+                let place = centre + (at[axis] as f32 - centre) / scale;
+                let share = |i: f32| {
+                    let tap =
+                        taps.get(&[&at[..axis], &[i as usize], &at[axis + 1..]].concat()[..]).filter(|_| i >= 0.0);
+                    tap.map_or(0.0, |tap| tap * (1.0 - (place - i).abs()))
+                };
+                share(place.floor()) + share(place.floor() + 1.0)
+            })
+        };
+        let taps = (0..self.0.ndim()).fold(self.0.clone(), along);
+        Self(&taps / Some(taps.sum()).filter(|sum| sum.is_normal()).unwrap_or(1.0))
+    }
+
     /// The same turned by half a circle, which is correlation in place of convolution.
     pub(super) fn turned(&self) -> Self {
         Self(self.0.resampled(self.0.shape(), |axis, i| self.0.shape()[axis] - 1 - i))
@@ -146,6 +164,11 @@ mod tests {
             let found = Psf::new(&given).unwrap().0;
             assert_close(&found.at_origin(&[256, 256]).values(), &expected.at_origin(&[256, 256]).values(), tolerance);
         }
+    }
+
+    #[test]
+    fn a_narrowed_bell_is_a_narrower_bell() {
+        assert_close(&Psf(bell(61, 6.0)).narrowed(0.8).0.values(), &bell(61, 4.8).values(), 0.01);
     }
 
     #[test]

@@ -15,7 +15,7 @@ use crate::frames::{Array, ArrayExt};
 
 /// The PSF's error counts as white noise of the power that it has at this frequency, in radians a sample.
 /// That is about where shake leaves off passing detail; `benches/known_blur.py` measures the result.
-const TYPICAL_FREQUENCY: f32 = 1.3;
+const TYPICAL_FREQUENCY: f32 = 1.25;
 
 /// Frequencies below this many cycles across the picture hold the leakage of its mean and slope.
 const SLOWEST: f32 = 4.0;
@@ -31,8 +31,9 @@ const FIRST_ERROR: f64 = 1e-3;
 /// The noise's power is known to about this share, so less than that above it is no evidence.
 const NOISE_TOLERANCE: f64 = 0.1;
 
-/// log S is a parabola in the frequency's logarithm plus a harmonic of its direction; the last term is log ε².
-const TERMS: usize = 6;
+/// log S is a parabola in the frequency's logarithm plus two harmonics of its direction, the second for
+/// scenes of upright and level edges. The last term is log ε².
+const TERMS: usize = 8;
 type Terms = SVector<f64, TERMS>;
 
 /// How far a PSF is from a picture's blur.
@@ -42,6 +43,18 @@ pub struct Mismatch {
     pub as_noise: f32,
     /// The share of the power of the picture's gradients that lies where the PSF should have left none.
     pub share: f32,
+    /// The fit's log-likelihood, and the number of frequencies in it.
+    likelihood: f64,
+    bins: usize,
+}
+
+impl Mismatch {
+    /// The log-likelihood that this fit gains on each frequency over another of the same picture, beyond chance.
+    pub fn gain_over(self, other: Self) -> f32 {
+        /// Hann's window ties about four frequencies together; this is four standard deviations of one term's gain.
+        const BY_CHANCE: f64 = 4.0 * 4.0 * 4.0 / 2.0;
+        ((self.likelihood - other.likelihood - BY_CHANCE) / self.bins.max(1) as f64) as f32
+    }
 }
 
 /// One frequency.
@@ -61,7 +74,7 @@ pub fn mismatch(picture: &Array, weights: &Array, psf: &Psf, sigma: f32) -> Mism
         return Mismatch::default();
     }
     let scene = |fit: &Terms, terms: &Terms| fit.dot(terms).exp();
-    let mut fit = Terms::from([0.0, FIRST_SLOPE, 0.0, 0.0, 0.0, FIRST_ERROR.ln()]);
+    let mut fit = Terms::from([0.0, FIRST_SLOPE, 0.0, 0.0, 0.0, 0.0, 0.0, FIRST_ERROR.ln()]);
     let expected: f64 = bins.iter().map(|bin| scene(&fit, &bin.terms) * (bin.passed + FIRST_ERROR)).sum();
     fit[0] = (bins.iter().map(|bin| bin.power).sum::<f64>() / expected).max(f64::EPSILON).ln();
     for _ in 0..MOST_STEPS {
@@ -85,16 +98,23 @@ pub fn mismatch(picture: &Array, weights: &Array, psf: &Psf, sigma: f32) -> Mism
     let error = fit[TERMS - 1].exp();
     let total = |power: &dyn Fn(&Bin) -> f64| bins.iter().map(|bin| bin.frequency * power(bin)).sum::<f64>();
     let all = total(&|bin| scene(&fit, &bin.terms) * (bin.passed + error) + NOISE_TOLERANCE);
+    let likelihood = |bin: &Bin| {
+        let model = scene(&fit, &bin.terms) * (bin.passed + error) + 1.0;
+        -model.ln() - bin.power / model
+    };
     Mismatch {
         as_noise: sigma * (error * scene(&fit, &terms(TYPICAL_FREQUENCY, None))).sqrt() as f32,
         share: (total(&|bin| scene(&fit, &bin.terms) * error) / all) as f32,
+        likelihood: bins.iter().map(likelihood).sum(),
+        bins: bins.len(),
     }
 }
 
 /// The terms of log S at a frequency in a direction, or on average over all.
 fn terms(frequency: f32, direction: Option<f32>) -> Terms {
-    let (log, (sin, cos)) = (f64::from(frequency.ln()), direction.map_or((0.0, 0.0), |angle| (2.0 * angle).sin_cos()));
-    Terms::from([1.0, log, log * log, cos.into(), sin.into(), 0.0])
+    let harmonic = |order: f64| direction.map_or((0.0, 0.0), |angle| (order * f64::from(angle)).sin_cos());
+    let (log, first, second) = (f64::from(frequency.ln()), harmonic(2.0), harmonic(4.0));
+    Terms::from([1.0, log, log * log, first.0, first.1, second.0, second.1, 0.0])
 }
 
 /// Half of the picture's frequencies under Hann's window; the other half mirrors them.

@@ -1,0 +1,107 @@
+"""PSNR of `unsmear deconvolve --psf`, and of total variation at the weight that suits each picture best.
+
+Usage: known_blur.py UNSMEAR PICTURES KERNELS [SCENE ...]
+
+PICTURES holds grey PNGs, and KERNELS `.npy` files. Each SCENE holds `sharp.png`, and a `frame-*.png` recorded under
+each kernel. Needs numpy, pillow and scipy.
+"""
+
+import itertools
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from scipy import fft, ndimage, optimize, signal
+
+Values = NDArray[np.float64]
+
+# A recorded frame is scored this far inside its borders, which is more than it has moved.
+BORDER = 20
+
+
+def read(path: Path) -> Values:
+    return np.asarray(Image.open(path).convert("L")) / 255
+
+
+def restored(blurred: Values, kernel: Values) -> Values:
+    with tempfile.TemporaryDirectory() as folder:
+        Image.fromarray(np.round(255 * blurred).astype(np.uint8)).save(f"{folder}/in.png")
+        np.save(f"{folder}/psf.npy", kernel)
+        command = [str(Path(sys.argv[1]).resolve()), "deconvolve", "-q", "in.png", "--psf", "psf.npy", "-o", "out.npy"]
+        assert subprocess.run(command, cwd=folder, check=False).returncode in (0, 3)
+        return np.load(f"{folder}/out.npy").astype(np.float64) / 255
+
+
+def total_variation(blurred: Values, kernel: Values, weight: float) -> Values:
+    """Minimises ½‖mask (kernel ∗ x − blurred)‖² + weight ‖∇x‖₁ by ADMM, with both terms split off."""
+    side = len(kernel)
+    margins = [(side, fft.next_fast_len(length + 2 * side, True) - length - side) for length in blurred.shape]
+    data, seen = np.pad(blurred, margins, "edge"), np.pad(np.ones_like(blurred), margins)
+    taps = [kernel, np.array([[1, -1]]), np.array([[1], [-1]])]
+    filters = np.stack([fft.rfft2(each, data.shape) for each in taps])
+    coupling = np.array([0.1, 20 * weight, 20 * weight])[:, None, None]
+    power = (coupling * np.abs(filters) ** 2).sum(0)
+    spectrum, multiplier = fft.rfft2(data) * filters[0].conj(), np.zeros((3, *data.shape))
+    for _ in range(150):
+        given = fft.irfft2(filters * spectrum, data.shape) + multiplier
+        split = given * np.maximum(1 - weight / coupling[1] / np.maximum(np.hypot(given[1], given[2]), 1e-12), 0)
+        split[0] = (seen * data + coupling[0] * given[0]) / (seen + coupling[0])
+        multiplier = given - split
+        spectrum = (coupling * filters.conj() * fft.rfft2(split - multiplier)).sum(0) / power
+    start = side - side // 2
+    return np.asarray(fft.irfft2(spectrum, data.shape)[start:, start:][: len(blurred), : blurred.shape[1]])
+
+
+def psnr(estimate: Values, sharp: Values) -> float:
+    return float(-10 * np.log10(np.mean((estimate.clip(0, 1) - sharp) ** 2)))
+
+
+def psnr_in_register(estimate: Values, sharp: Values) -> float:
+    inside = np.s_[BORDER:-BORDER, BORDER:-BORDER]
+    match = signal.correlate(ndimage.laplace(estimate), ndimage.laplace(sharp)[inside], "valid")
+    start = BORDER - np.array(np.unravel_index(match.argmax(), match.shape), float)
+
+    def loss(shift: Values) -> float:
+        return -psnr(ndimage.shift(estimate, shift, mode="nearest")[inside], sharp[inside])
+
+    simplex = start + np.array([[0, 0], [0.5, 0], [0, 0.5]])
+    return -float(
+        optimize.minimize(loss, start, method="Nelder-Mead", tol=0.01, options={"initial_simplex": simplex}).fun
+    )
+
+
+def row(data: str, problems: Iterable[tuple[Values, Values, Values]], noise: float, recorded: bool) -> None:
+    score, scores = psnr_in_register if recorded else psnr, []
+    for blurred, kernel, sharp in problems:
+        rival = max(score(total_variation(blurred, kernel, noise * share), sharp) for share in (0.03, 0.06, 0.12, 0.25))
+        scores.append([score(blurred, sharp), rival, score(restored(blurred, kernel), sharp)])
+    print(f"| {data} | " + " | ".join(f"{each:.2f}" for each in np.mean(scores, 0)) + " |", flush=True)
+
+
+def main() -> None:
+    random = np.random.default_rng(0)
+    pictures = [read(path)[:256, :256] for path in sorted(Path(sys.argv[2]).glob("*.png"))]
+    kernels = [np.load(path) for path in sorted(Path(sys.argv[3]).glob("*.npy"))]
+
+    def simulated(picture: Values, kernel: Values, noise: float, gamma: float) -> tuple[Values, Values, Values]:
+        blurred, half = np.abs(signal.fftconvolve(picture**gamma, kernel, "valid")) ** (1 / gamma), len(kernel) // 2
+        stored = np.round(255 * (blurred + noise * random.standard_normal(blurred.shape)).clip(0, 1)) / 255
+        return stored, kernel, picture[half:-half, half:-half]
+
+    print("| Data | Blurred | Total variation | unsmear |\n|---|---|---|---|")
+    for noise, gamma in ((0.01, 1), (0.03, 1), (0.01, 2.2)):
+        problems = (simulated(*pair, noise, gamma) for pair in zip(pictures, itertools.cycle(kernels)))
+        row(f"Simulated, {noise:.0%} noise, gamma {gamma}", problems, noise, recorded=False)
+    for scene in map(Path, sys.argv[4:]):
+        frames = zip(sorted(scene.glob("frame-*.png")), kernels, strict=True)
+        problems = ((read(frame), kernel, read(scene / "sharp.png")) for frame, kernel in frames)
+        row(f"Recorded, {scene.name}", problems, 0.01, recorded=True)
+
+
+if __name__ == "__main__":
+    main()
