@@ -220,7 +220,7 @@ fn main() -> Result<()> {
         });
         println!(
             "| `{command}` | {} | {whole:.3} s | {library:.3} s | {:.2}% of {limit} |",
-            unsmear::frames::describe(&input.shape()),
+            unsmear::frames::describe(input.shape()),
             100.0 * least / library
         );
     }

@@ -48,7 +48,7 @@ fn bursts(random: &mut Random) -> (Array, Option<Array>) {
 
 /// Frames whose right halves come from another recording.
 fn halves(left: Array, right: &Array) -> Array {
-    Array::from_fn(&left.shape(), |at| if 2 * at[2] < left.shape()[2] { left[at] } else { right[at] })
+    Array::from_fn(left.shape(), |at| if 2 * at[2] < left.shape()[2] { left[at] } else { right[at] })
 }
 
 fn broken(random: &mut Random) -> (Array, Option<Array>) {

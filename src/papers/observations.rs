@@ -53,7 +53,7 @@ impl Whitener {
     /// `None` if all these frames are missing.
     pub fn read(&self, stack: &Stack, frames: Range<usize>) -> Result<Option<Chunk>> {
         let (offset, gain, device) = (stats::mean(&self.offsets), self.scale.recip(), self.fourier.device());
-        let mut grey = stack.read_grey(frames.clone())?.mapv_into(|value| (value - offset) * gain);
+        let mut grey = stack.read_grey(frames.clone())?.mapv_into(move |value| (value - offset) * gain);
         let (mut present, mut gaps): (Vec<usize>, _) = ((0..frames.len()).collect(), None);
         if grey.has_gaps() {
             present.retain(|&i| stats::mean(&grey.part(i).seen().values()) >= 1.0 - MOSTLY_MISSING);

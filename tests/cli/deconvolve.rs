@@ -25,7 +25,7 @@ fn every_method_recovers_filters_of_awkward_sizes_and_explains_the_frames() {
         desk.ok(&format!("deconvolve made/frames.tif --method {method} --format npy -o out"));
         let common = desk.load("out/common.npy");
         assert!(
-            inverse_filter_score(&common, &desk.load("made/common.tif").reshaped(&common.shape())) > 0.99,
+            inverse_filter_score(&common, &desk.load("made/common.tif").reshaped(common.shape())) > 0.99,
             "{method} {shape}"
         );
         let again = Recording::circular(Array::stack(&[common]), desk.load("out/sparse.npy"));
@@ -130,7 +130,7 @@ fn shift_scale_offset_and_order_of_the_frames_do_not_matter() {
         let frames = desk.load("made/frames.npy");
         let mut parts: Vec<Array> = frames.parts().collect();
         parts[1..].shuffle(&mut random(0));
-        let rolled = if kind == "periodic" { frames.window(&[0, 3, 7], &frames.shape()) } else { frames.clone() };
+        let rolled = if kind == "periodic" { frames.window(&[0, 3, 7], frames.shape()) } else { frames.clone() };
         let offset = if kind == "burst" { 0.0 } else { 20.0 };
         for changed in [
             Array::stack(&parts),
@@ -180,7 +180,7 @@ fn a_burst_survives_drift_exposure_gamma_and_a_stranger() {
     for (i, shot) in shots.into_iter().enumerate() {
         desk.save_as(
             &format!("shots/{i}.png"),
-            &Layout { depth: Depth::U8, ..Layout::new(&shot.shape()) },
+            &Layout { depth: Depth::U8, ..Layout::new(shot.shape()) },
             &with_noise(shot, 1.0, &mut random(i)),
         );
     }

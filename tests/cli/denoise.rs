@@ -206,8 +206,8 @@ fn photon_noise_is_taken_from_dark_and_bright_parts_alike() {
     let desk = Desk::new();
     let clean = drawing(200, 260).mapv(|value| 10.0 + 900.0 * (value - 0.2).powi(2));
     let noisy =
-        clean.clone().zip(&gaussian(&clean.shape(), &mut random(0)), |light, draw| light + light.sqrt() * draw + 500.0);
-    desk.save_as("in.tif", &Layout { depth: Depth::U16, ..Layout::new(&noisy.shape()) }, &noisy);
+        clean.clone().zip(&gaussian(clean.shape(), &mut random(0)), |light, draw| light + light.sqrt() * draw + 500.0);
+    desk.save_as("in.tif", &Layout { depth: Depth::U16, ..Layout::new(noisy.shape()) }, &noisy);
     desk.ok("denoise in.tif -o out.npy");
     let errors = desk.load("out.npy").zip(&clean, |found, light| (found - 500.0 - light) / light.sqrt());
     for bright in [false, true] {
@@ -229,10 +229,10 @@ fn a_folder_keeps_its_names_depths_and_alpha() {
     let rgba = Array::stack(&[grey.clone(), grey.clone(), grey.clone(), drawing(40, 50)])
         .moved(0, 2)
         .mapv(|value| (value * 200.0).round());
-    desk.save_as("in/é 1.PNG", &Layout { depth: Depth::U8, ..Layout::new(&rgba.shape()) }, &rgba);
+    desk.save_as("in/é 1.PNG", &Layout { depth: Depth::U8, ..Layout::new(rgba.shape()) }, &rgba);
     desk.save_as(
         "in/deep.tif",
-        &Layout { depth: Depth::U16, ..Layout::new(&grey.shape()) },
+        &Layout { depth: Depth::U16, ..Layout::new(grey.shape()) },
         &grey.mapv(|value| value * 60_000.0),
     );
     desk.write("in/notes.txt", "slide 4");
@@ -264,7 +264,7 @@ fn recovery_goes_past_the_generator_s_own_error() {
         assert!(auto < most && auto < descent, "m = {count}, σ = {sigma}: {auto} and {descent}");
     }
     // What stands in the gaps must not matter.
-    let known = gaussian(&clean.shape(), &mut random(2)).mapv(|draw| f32::from(draw > 0.0));
+    let known = gaussian(clean.shape(), &mut random(2)).mapv(|draw| f32::from(draw > 0.0));
     desk.save("in.npy", &clean.clone().zip(&known, |value, known| if known > 0.0 { value } else { 999.0 }));
     desk.save("known.npy", &known);
     assert!(error("--mask known.npy") < 0.004);

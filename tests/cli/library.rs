@@ -34,7 +34,8 @@ fn an_observer_can_cancel_every_job_in_mid_run() {
     let blind = |frames: &Array, method, context: &Context| {
         deconvolve(&Stack::new(frames)?, &deconvolve::Settings { method, ..Default::default() }, context).map(drop)
     };
-    let jobs: [&dyn Fn(&Context) -> Result<()>; 8] = [
+    type Job<'a> = &'a dyn Fn(&Context) -> Result<()>;
+    let jobs: [Job; 8] = [
         &|context| denoise(&digits, &mut (), &Default::default(), context).map(drop),
         &|context| denoise(&picture, &mut (), &Default::default(), context).map(drop),
         &|context| blind(&periodic, Method::Auto, context),

@@ -9,7 +9,7 @@ use super::{Desk, random, repository};
 fn furnish(desk: &Desk) {
     let picture = with_noise(unsmear::io::photograph(64).moved(0, 2).mapv(|value| 255.0 * value), 10.0, &mut random(0));
     for name in ["noisy.jpg", "scans/1.png", "scans/2.png"] {
-        desk.save_as(name, &Layout { depth: Depth::U8, ..Layout::new(&picture.shape()) }, &picture);
+        desk.save_as(name, &Layout { depth: Depth::U8, ..Layout::new(picture.shape()) }, &picture);
     }
     let spectra = Array::from_fn(&[60, 40], |at| (at[1] as f32 / 5.0 + at[0] as f32).sin());
     desk.save("spectra.npy", &spectra);

@@ -12,10 +12,10 @@ fn fouriers(shape: &[usize]) -> impl Iterator<Item = Fourier> {
 }
 
 fn naive_convolution(frame: &Array, kernel: &Array) -> Vec<f32> {
-    let reversed = kernel.resampled(&kernel.shape(), |axis, i| (kernel.shape()[axis] - i) % kernel.shape()[axis]);
-    let at = |index| coordinates(index, &frame.shape()).iter().map(|&i| i as isize).collect::<Vec<_>>();
+    let reversed = kernel.resampled(kernel.shape(), |axis, i| (kernel.shape()[axis] - i) % kernel.shape()[axis]);
+    let at = |index| coordinates(index, frame.shape()).iter().map(|&i| i as isize).collect::<Vec<_>>();
     (0..frame.len())
-        .map(|index| stats::dot(&frame.window(&at(index), &frame.shape()).values(), &reversed.values()) as f32)
+        .map(|index| stats::dot(&frame.window(&at(index), frame.shape()).values(), &reversed.values()) as f32)
         .collect()
 }
 

@@ -86,7 +86,8 @@ fn regress(observations: &Observations, model: &Model, earlier: Option<&[Regress
             channels = channels.select(Axis(0), &chunk.present);
         }
         let of_channel = |(index, channel): (usize, Array)| {
-            let known = channel.mapv_into(|value| if value.is_nan() { 0.0 } else { (value - offsets[index]) / scale });
+            let (offset, gain) = (offsets[index], scale.recip());
+            let known = channel.mapv_into(move |value| if value.is_nan() { 0.0 } else { (value - offset) * gain });
             let mut frames = rows(known, fourier.device());
             if let Some((gaps, fit)) = chunk.gaps.clone().zip(earlier.map(|fits| &fits[index])) {
                 let guess = fourier.frames(&inputs, Some(&fit.filter)) + fit.constant.clone().unsqueeze();
