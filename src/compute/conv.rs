@@ -4,8 +4,8 @@ use burn::tensor::Tensor;
 
 use super::custom::attach;
 use super::device::on_cpu;
-use super::host::{lend, tensor};
-use super::winograd::{CHANNEL_STEP, correlate};
+use super::host::{lend, tensor, vector};
+use super::winograd::{CHANNEL_STEP, correlate, filter_gradient};
 
 /// Correlates pictures, taken as zero beyond their edges, with 3×3 filters.
 ///
@@ -21,6 +21,8 @@ pub fn conv3x3(pictures: Tensor<4>, weights: Tensor<2>) -> Tensor<4> {
         if which == 0 {
             let turned = filters.clone().reshape([9, inputs, outputs]).flip([0]).swap_dims(1, 2);
             forward(upstream, turned.reshape([9 * outputs, inputs])).flatten(0, 3)
+        } else if suits_winograd(&input, outputs) {
+            vector(filter_gradient(&lend(&input), input.dims(), &lend(&upstream)), &input.device())
         } else {
             // One product per picture, summed, gives a GPU far more to do at once than one long one.
             let upstream = upstream.reshape([count, height * width, outputs]);
@@ -29,9 +31,13 @@ pub fn conv3x3(pictures: Tensor<4>, weights: Tensor<2>) -> Tensor<4> {
     })
 }
 
+fn suits_winograd(pictures: &Tensor<4>, outputs: usize) -> bool {
+    on_cpu(&pictures.device()) && [pictures.dims()[3], outputs].iter().all(|count| count.is_multiple_of(CHANNEL_STEP))
+}
+
 fn forward(pictures: Tensor<4>, weights: Tensor<2>) -> Tensor<4> {
-    let ([count, height, width, inputs], outputs) = (pictures.dims(), weights.dims()[1]);
-    if on_cpu(&pictures.device()) && inputs.is_multiple_of(CHANNEL_STEP) && outputs.is_multiple_of(CHANNEL_STEP) {
+    let ([count, height, width, _], outputs) = (pictures.dims(), weights.dims()[1]);
+    if suits_winograd(&pictures, outputs) {
         let result = correlate(&lend(&pictures), pictures.dims(), &lend(&weights));
         tensor(result, [count, height, width, outputs], &pictures.device())
     } else {

@@ -1,14 +1,9 @@
-//! The 3×3 convolution on the CPU, by Winograd's F(4×4, 3×3) as Lavin and Gray give it.
-//!
-//! A 6×6 patch and a filter are each transformed so that their product, point by point, transforms
-//! back into 4×4 outputs: 36 multiplications for what directly takes 144. Summed over channels, each
-//! of the 36 points is a matrix product. Everything is vectorised along the channels.
+//! The convolution itself.
 
 use pulp::Simd;
 use rayon::prelude::*;
 
-/// Both numbers of channels must be multiples of this, the most lanes that a vector has.
-pub const CHANNEL_STEP: usize = 16;
+use super::transforms::{Picture, column, filters_to_points, gather, scaled};
 
 /// Patches multiplied together: with two vectors of channels each, they fill AVX2's 16 registers.
 const ROWS: usize = 6;
@@ -19,7 +14,7 @@ const BATCH: usize = 4 * ROWS;
 /// Correlates `source` `[count, height, width, inputs]` with `weights` `[3, 3, inputs, outputs]`.
 pub fn correlate(source: &[f32], [count, height, width, inputs]: [usize; 4], weights: &[f32]) -> Vec<f32> {
     let outputs = weights.len() / (9 * inputs);
-    let (filters, mut result) = (transformed(weights), vec![0.0; count * height * width * outputs]);
+    let (filters, mut result) = (filters_to_points(weights), vec![0.0; count * height * width * outputs]);
     // A band is four rows of one picture.
     let mut bands: Vec<Band> = (result
         .chunks_mut(height * width * outputs)
@@ -32,20 +27,6 @@ pub fn correlate(source: &[f32], [count, height, width, inputs]: [usize; 4], wei
         pulp::Arch::new().dispatch(Job { bands, filters: &filters, height, width, inputs, outputs });
     });
     result
-}
-
-/// The filters `[6, 6, inputs, outputs]`.
-fn transformed(weights: &[f32]) -> Vec<f32> {
-    let along = |taps: &[f32]| {
-        let (a, rest) = taps.split_at(taps.len() / 3);
-        let (b, c) = rest.split_at(a.len());
-        let mut points = Vec::with_capacity(2 * taps.len());
-        for [u, v, w] in [[6., 0., 0.], [-4., -4., -4.], [-4., 4., -4.], [1., 2., 4.], [1., -2., 4.], [0., 0., 24.]] {
-            points.extend(a.iter().zip(b).zip(c).map(|((a, b), c)| (u * a + v * b + w * c) * (1.0 / 24.0)));
-        }
-        points
-    };
-    along(&weights.chunks(weights.len() / 3).map(along).collect::<Vec<_>>().concat())
 }
 
 struct Band<'a> {
@@ -74,29 +55,13 @@ impl pulp::WithSimd for Job<'_, '_> {
         // One spare patch keeps the 36 points from falling into the same cache sets.
         let (in_step, out_step) = ((BATCH + 1) * ins, (BATCH + 1) * outs);
         let (mut patches, mut products) = (vec![zero; 36 * in_step], vec![zero; 36 * out_step]);
-        let (total, outside) = (bands.len() * across, vec![zero; ins]);
+        let (total, outside) = (bands.len() * across, vec![0.0; inputs]);
         for first in (0..total).step_by(BATCH) {
             let count = BATCH.min(total - first);
             for slot in 0..count {
                 let (band, left) = (&bands[(first + slot) / across], (first + slot) % across * 4);
-                let mut pixels = [&outside[..]; 36];
-                for (i, pixel) in pixels.iter_mut().enumerate() {
-                    let (y, x) = ((band.top + i / 6).wrapping_sub(1), (left + i % 6).wrapping_sub(1));
-                    if y < height && x < width {
-                        *pixel = S::as_simd_f32s(&band.picture[(y * width + x) * inputs..][..inputs]).0;
-                    }
-                }
-                for v in 0..ins {
-                    let mut rows = [[zero; 6]; 6];
-                    for (row, p) in rows.iter_mut().zip(pixels.as_chunks::<6>().0) {
-                        *row = spread(simd, [p[0][v], p[1][v], p[2][v], p[3][v], p[4][v], p[5][v]]);
-                    }
-                    for x in 0..6 {
-                        for (y, value) in spread(simd, column(&rows, x)).into_iter().enumerate() {
-                            patches[(6 * y + x) * in_step + slot * ins + v] = value;
-                        }
-                    }
-                }
+                let picture = Picture { values: band.picture, height, width, outside: &outside };
+                picture.patch_to_points(simd, [band.top, left], &mut patches[slot * ins..], in_step);
             }
 
             let points = patches.chunks(in_step).zip(products.chunks_mut(out_step));
@@ -130,44 +95,6 @@ impl pulp::WithSimd for Job<'_, '_> {
             }
         }
     }
-}
-
-#[inline(always)]
-fn column<T: Copy, const N: usize>(rows: &[[T; N]; 6], x: usize) -> [T; 6] {
-    [rows[0][x], rows[1][x], rows[2][x], rows[3][x], rows[4][x], rows[5][x]]
-}
-
-/// `factor · a + b`.
-#[inline(always)]
-fn scaled<S: Simd>(simd: S, factor: f32, a: S::f32s, b: S::f32s) -> S::f32s {
-    simd.mul_add_e_f32s(simd.splat_f32s(factor), a, b)
-}
-
-/// The transform of six inputs.
-#[inline(always)]
-fn spread<S: Simd>(simd: S, [a, b, c, d, e, f]: [S::f32s; 6]) -> [S::f32s; 6] {
-    let (even, odd) = (scaled(simd, -4.0, c, e), scaled(simd, -4.0, b, d));
-    let (near, far) = (simd.sub_f32s(e, c), simd.sub_f32s(d, b));
-    [
-        scaled(simd, 4.0, a, scaled(simd, -5.0, c, e)),
-        simd.add_f32s(even, odd),
-        simd.sub_f32s(even, odd),
-        scaled(simd, 2.0, far, near),
-        scaled(simd, -2.0, far, near),
-        scaled(simd, 4.0, b, scaled(simd, -5.0, d, f)),
-    ]
-}
-
-/// The four outputs of six products.
-#[inline(always)]
-fn gather<S: Simd>(simd: S, [a, b, c, d, e, f]: [S::f32s; 6]) -> [S::f32s; 4] {
-    let (sums, differences) = ([simd.add_f32s(b, c), simd.add_f32s(d, e)], [simd.sub_f32s(b, c), simd.sub_f32s(d, e)]);
-    [
-        simd.add_f32s(simd.add_f32s(a, sums[0]), sums[1]),
-        scaled(simd, 2.0, differences[1], differences[0]),
-        scaled(simd, 4.0, sums[1], sums[0]),
-        scaled(simd, 8.0, differences[1], simd.add_f32s(differences[0], f)),
-    ]
 }
 
 /// `V` of the `outs` vectors in each row of patches × filters, from the `first` on.
