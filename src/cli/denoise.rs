@@ -7,6 +7,7 @@ use serde_json::json;
 use unsmear::denoise::denoise;
 use unsmear::frames::{Sink, Source};
 use unsmear::io::{Format, Input, Outputs, files};
+use unsmear::report::{Excerpt, denoising_preview};
 use unsmear::{Context, Error, Result, refuse_unused};
 
 use super::digits;
@@ -26,6 +27,9 @@ pub struct Flags {
     /// A file, or a folder for several inputs [default: NAME-denoised.EXT, or denoised/]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+    /// Draw the input, the result and what was removed, as a PNG or a JPEG
+    #[arg(long, value_name = "FILE")]
+    preview: Option<PathBuf>,
     #[command(flatten)]
     prior: PriorFlags,
 }
@@ -36,26 +40,45 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     let mut outputs = Outputs::new(paths.iter().chain(flags.prior.inputs()));
     if paths.is_empty() {
         flags.prior.refuse_single("the built-in example has no use for it")?;
-        refuse_unused(&[("axes", flags.prior.axes.is_some())], "the built-in example has its own")?;
+        refuse_unused(
+            &[("axes", flags.prior.axes.is_some()), ("preview", flags.preview.is_some())],
+            "the built-in example has its own",
+        )?;
         return digits::run(&settings, flags.output.as_deref().unwrap_or(Path::new("digits.png")), outputs, context);
     }
     settings.validate()?;
     if paths.len() > 1 {
         flags.prior.refuse_single("it goes with a single input")?;
+        refuse_unused(&[("preview", flags.preview.is_some())], "it goes with a single input")?;
     }
     // Every file is opened and every destination tried before any work is done.
     let open = |path: &PathBuf| Input::open(path)?.with_axes(flags.prior.axes.as_deref());
     paths.iter().skip(1).try_for_each(|path| open(path).map(drop))?;
     let first = open(&paths[0])?;
     let destinations = destinations(flags, &paths)?;
-    destinations.iter().try_for_each(|path| outputs.reserve(path))?;
+    destinations.iter().chain(&flags.preview).try_for_each(|path| outputs.reserve(path))?;
+    if let Some(path) = &flags.preview
+        && (!matches!(Format::of(path), Ok(Format::Png | Format::Jpeg)) || destinations.contains(path))
+    {
+        return Err(Error::Usage("`preview` must name a .png or a .jpg file other than the result".into()));
+    }
 
     let (mut summary, mut each) = (Summary::default(), Vec::new());
     for (input, destination) in std::iter::once(Ok(first)).chain(paths[1..].iter().map(open)).zip(&destinations) {
         let input = input?;
-        let job =
-            |sink: &mut dyn Sink| denoise(&input, sink, &settings, context).map_err(|error| error.about(&input.path));
-        let mut own = flags.prior.restore(&mut outputs, destination, &input.layout(), job)?;
+        let mut preview = None;
+        let mut job = |sink: &mut dyn Sink| {
+            if flags.preview.is_none() {
+                return denoise(&input, sink, &settings, context);
+            }
+            let mut excerpt = Excerpt::new(&input, 2, sink)?;
+            let report = denoise(&input, &mut excerpt, &settings, context)?;
+            preview = Some(denoising_preview(excerpt, &report)?);
+            Ok(report)
+        };
+        let about_input = |sink: &mut dyn Sink| job(sink).map_err(|error: Error| error.about(&input.path));
+        let mut own = flags.prior.restore(&mut outputs, destination, &input.layout(), about_input)?;
+        flags.preview.iter().zip(preview).try_for_each(|(path, figure)| outputs.picture(path, &figure.draw()))?;
         summary.written = outputs.commit()?.to_vec();
         summary.lines.push(format!("{}: {}", input.path.display(), own.lines.join("; ")));
         summary.warning = summary.warning.or(own.warning.map(|warning| format!("{}: {warning}", input.path.display())));

@@ -42,7 +42,7 @@ pub fn run(inputs: &[PathBuf], request: &Request, context: &Context) -> Result<S
         write_psf(&folder.join(format.name("psf")), &psf, &mut outputs)?;
     }
     let mut output = outputs.begin(&path, &input.layout())?;
-    let mut excerpt = Excerpt::new(&input, &psf, &mut output).map_err(|error| error.about(&inputs[0]))?;
+    let mut excerpt = Excerpt::new(&input, psf.taps().ndim(), &mut output).map_err(|error| error.about(&inputs[0]))?;
     let restoration =
         restore(&input, &psf, request.sigma, &mut excerpt, context).map_err(|error| error.about(&inputs[0]))?;
     if let Some(folder) = folder {

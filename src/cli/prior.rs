@@ -111,6 +111,8 @@ impl PriorFlags {
         });
         let mut lines =
             vec![format!("read as {}", report.read_as), format!("prior {}{}", report.prior, noise.unwrap_or_default())];
+        lines.extend(report.noise.map(|noise| format!("found {noise}")));
+        lines.extend(report.across.map(|across| across.to_string()));
         lines.extend(psnr.map(|psnr| format!("{psnr:.2} dB against the truth")));
         let (mut json, warning) = (json!(report.result), report.judgement.warning().map(as_flags));
         (json["psnr"], json["doubt"]) = (json!(psnr), json!(warning));

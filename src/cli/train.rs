@@ -11,7 +11,7 @@ use unsmear::train::{Curve, Data, Settings, train};
 use unsmear::{Context, Error, Result, refuse_unused};
 
 use super::flags::as_flags;
-use super::terminal::Summary;
+use super::terminal::{Summary, significant};
 
 /// Pictures of more values than this are too varied for a generator, and get a refiner.
 const LARGEST_GENERATED: usize = 64 * 64 * 3;
@@ -28,7 +28,7 @@ enum Model {
     Both,
 }
 
-/// Learn a prior from clean data
+/// Learn a prior from examples, clean or noisy
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -138,6 +138,9 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
         }
         None => format!("read {} files of pictures", sources.len()),
     }];
+    lines.push(trained.noise.map_or("they show no noise, so they were learnt as they are".into(), |sigma| {
+        format!("they have noise of level {}, so they were cleaned first and then learnt", significant(sigma))
+    }));
     lines.extend((trained.resumed > 0).then(|| format!("went on from an earlier run's {} epochs", trained.resumed)));
     lines.extend(trained.curves.iter().map(|Curve { network, epochs }| {
         format!("{network}: validation loss {:.5} after {} epochs", epochs[epochs.len() - 1].validation, epochs.len())
@@ -148,7 +151,7 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
         trained.curves.iter().map(|curve| (curve.network.into(), json!(curve.epochs))).collect();
     Ok(Summary {
         lines,
-        json: json!({ "curves": curves, "test_mse": test, "resumed_epochs": trained.resumed }),
+        json: json!({ "curves": curves, "noise": trained.noise, "test_mse": test, "resumed_epochs": trained.resumed }),
         warning: trained.judgement.warning().map(as_flags),
         written,
         verbatim: None,

@@ -1,6 +1,8 @@
 //! Choosing a prior for the data.
 
+use super::choice::suits_better;
 use super::pictures::denoise_pictures;
+use super::restorer::Restorer;
 use super::samples::{Samples, denoise_samples};
 use super::settings::{Method, Report, Settings};
 use crate::context::Context;
@@ -53,21 +55,22 @@ pub fn denoise(
         Some(prior) => prior.clone(),
         None if settings.method != Method::Auto => built_in("digits")?,
         None => {
-            if input.layout().size().is_multiple_of(DIGIT) {
-                let digits = built_in("digits")?;
-                let samples = digits.generator.as_ref().and_then(|generator| Samples::new(input, generator).ok());
-                let restorer =
-                    samples.as_ref().map(|samples| samples.restorer(&digits, settings, context)).transpose()?;
-                if let Some((samples, restorer)) = samples.as_ref().zip(restorer.filter(|own| own.in_distribution)) {
-                    return denoise_samples(samples, &restorer, output, context);
+            let photo = built_in("photo")?;
+            let digits = input.layout().size().is_multiple_of(DIGIT).then(|| built_in("digits")).transpose()?;
+            if let (Some(digits), Some(network)) = (&digits, &photo.refiner)
+                && let Some(samples) = digits.generator.as_ref().and_then(|own| Samples::new(input, own).ok())
+            {
+                let restorer = Restorer::new(digits, samples.recording(), settings, context)?;
+                if restorer.in_distribution && suits_better(&samples, digits, restorer.sigma(), network, context)? {
+                    return denoise_samples(&samples, &restorer, output, context);
                 }
             }
-            built_in("photo")?
+            photo
         }
     };
     let Some(generator) = &prior.generator else { return denoise_pictures(input, output, &prior, settings, context) };
     let samples = Samples::new(input, generator)?;
-    denoise_samples(&samples, &samples.restorer(&prior, settings, context)?, output, context)
+    denoise_samples(&samples, &Restorer::new(&prior, samples.recording(), settings, context)?, output, context)
 }
 
 fn copy(input: &dyn Source, output: &mut dyn Sink, context: &Context) -> Result<Outcome<Report>> {

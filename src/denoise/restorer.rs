@@ -18,7 +18,7 @@ use crate::noise::Noise;
 use crate::operator::{Identity, Masked, Matrix, Operator};
 use crate::outcome::{Judgement, Limit, Measure, Outcome};
 use crate::papers::heckel::Problem;
-use crate::prior::{Checkpoint, Generator};
+use crate::prior::{Checkpoint, Generator, refined};
 
 /// Samples that are looked at first, to learn what is typical.
 const FIRST_LOOK: usize = 64;
@@ -129,6 +129,11 @@ impl<'a> Restorer<'a> {
         Ok(restorer)
     }
 
+    /// The typical noise level, in the data's units.
+    pub fn sigma(&self) -> f32 {
+        self.variance.sqrt() * self.scale
+    }
+
     fn learn_from(&mut self, solved: Vec<Batch<'a>>) {
         let (gain, residual) =
             (self.search.gain, stats::median(solved.iter().flat_map(|batch| batch.residuals.clone())));
@@ -160,9 +165,8 @@ impl<'a> Restorer<'a> {
             (unexplained, total) = (unexplained + restored.unexplained, total + restored.samples.shape()[0]);
             write(range, restored.samples)
         })?;
-        let strange = format!(
-            "the prior does not explain {unexplained} of {total} samples; train one on clean data of this kind"
-        );
+        let strange =
+            format!("the prior does not explain {unexplained} of {total} samples; train one on data of this kind");
         let share = unexplained as f32 / total as f32;
         let judgement = Judgement::new("the prior explains the samples").expect(
             Measure::Unexplained,
@@ -172,10 +176,10 @@ impl<'a> Restorer<'a> {
         );
         let result = Report {
             prior: self.prior.name.clone(),
-            read_as: String::new(),
             sigma: (!sigmas.is_empty()).then(|| stats::median(sigmas)),
             unexplained,
             latents: self.settings.keep_latents.then(|| Array::new(&[total, self.generator.latent()], latents)),
+            ..Report::default()
         };
         Ok(Outcome { result, judgement })
     }
@@ -289,7 +293,7 @@ impl<'a> Restorer<'a> {
                 let [pictures, guide] =
                     [&noisy, &fit].map(|part| part.clone().reshape([variances.len(), height, width]));
                 let sigmas = column(variances.to_vec()).clamp_min(NOISELESS).sqrt().unsqueeze_dim(2);
-                noisy.clone() - refiner.noise(pictures, sigmas, guide).flatten(1, 2)
+                refined(refiner, pictures, sigmas, guide).flatten(1, 2)
             }
             _ => likeliest()?,
         };

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::restorer::{Recording, Restorer, Sensing};
-use super::settings::{Report, Settings};
+use super::settings::Report;
 use crate::context::Context;
 use crate::error::{Result, require};
 use crate::frames::{Array, ArrayExt, Sink, Source, Stack, describe};
 use crate::outcome::Outcome;
-use crate::prior::{Checkpoint, Generator};
+use crate::prior::Generator;
 
 /// A source as samples. The colours of a picture are samples of their own, one after another.
 pub struct Samples<'a> {
@@ -38,25 +38,25 @@ impl<'a> Samples<'a> {
         Ok(Self { source, generator, count: layout.size() / (generator.size() * channels), channels, colours })
     }
 
-    /// Takes a first look at them with the generator's `prior`.
-    pub fn restorer(
-        &'a self,
-        prior: &'a Checkpoint,
-        settings: &'a Settings,
-        context: &Context,
-    ) -> Result<Restorer<'a>> {
+    /// Them, to be read colour by colour.
+    pub fn recording(&self) -> Recording<'_> {
         let read = |range: Range<usize>| {
             let (planes, shape) = (self.planes(&range)?, [range.len(), self.colours, self.generator.size()]);
             let planes = if self.colours < self.channels { planes.window(&[0; 3], &shape) } else { planes };
             Ok(planes.reshaped(&[shape[0] * shape[1], shape[2]]))
         };
-        let depth = self.source.layout().depth;
-        Restorer::new(
-            prior,
-            Recording { read: Box::new(read), count: self.count, depth, sensing: Sensing::Whole },
-            settings,
-            context,
-        )
+        Recording {
+            read: Box::new(read),
+            count: self.count,
+            depth: self.source.layout().depth,
+            sensing: Sensing::Whole,
+        }
+    }
+
+    /// The length of a sample's lines as they are stored: all of it, if it is flattened.
+    pub fn width(&self) -> usize {
+        let (own, size) = (&self.generator.samples.shape, self.generator.size());
+        if self.source.layout().shape.contains(&size) { size } else { own[own.len() - 1] }
     }
 
     /// `[count, channels, n]`.

@@ -6,6 +6,7 @@ use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 use super::descent::Descent;
 use crate::error::{Result, refuse_unused, within};
 use crate::frames::Array;
+use crate::noise::Character;
 use crate::prior::Checkpoint;
 
 /// How a prior is applied.
@@ -61,6 +62,18 @@ impl Settings {
     }
 }
 
+/// How a stack was denoised across time or depth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display)]
+#[serde(rename_all = "lowercase")]
+pub enum Across {
+    /// The scene moves.
+    #[strum(to_string = "each frame was merged with its neighbours where they match")]
+    Merged,
+    /// It stays in place.
+    #[strum(to_string = "the frames were denoised together")]
+    Together,
+}
+
 /// What was done.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Report {
@@ -70,6 +83,10 @@ pub struct Report {
     pub read_as: String,
     /// The median noise level, in the data's units, where the method needed one.
     pub sigma: Option<f32>,
+    /// What kind of noise that is, where it was estimated from pictures or traces and there is any.
+    pub noise: Option<Character>,
+    /// How the frames or slices of a stack helped each other, if they did.
+    pub across: Option<Across>,
     /// The number of samples or pictures that the prior does not explain.
     pub unexplained: usize,
     /// `[count, k]`, if asked for.

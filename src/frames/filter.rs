@@ -39,6 +39,44 @@ pub fn box_mean(array: &Array, rank: usize, radius: usize) -> Array {
         .fold(box_blurred(array, first, radius), |blurred, axis| box_blurred(&blurred, axis, radius))
 }
 
+/// A Gaussian blur of standard deviation `width` along one axis, mirrored at the edges.
+pub fn gaussian_blurred(array: &Array, axis: usize, width: f32) -> Array {
+    let radius = (3.0 * width).ceil() as usize;
+    let bell = |i: usize| (-(i as f32 - radius as f32).powi(2) / (2.0 * width * width).max(f32::MIN_POSITIVE)).exp();
+    let total: f32 = (0..=2 * radius).map(bell).sum();
+    correlated(array, axis, &(0..=2 * radius).map(|i| bell(i) / total).collect::<Vec<_>>())
+}
+
+/// The same along each of the last `rank` axes.
+pub fn gaussian_mean(array: &Array, rank: usize, width: f32) -> Array {
+    let first = array.ndim() - rank;
+    (first + 1..array.ndim())
+        .fold(gaussian_blurred(array, first, width), |blurred, axis| gaussian_blurred(&blurred, axis, width))
+}
+
+/// The correlation with an odd number of `taps` along one axis, mirrored about the first and the last sample.
+pub fn correlated(array: &Array, axis: usize, taps: &[f32]) -> Array {
+    let (length, stride) = (array.shape()[axis], array.shape()[axis + 1..].iter().product::<usize>());
+    let (radius, period) = (taps.len() / 2, (2 * length - 2).max(1));
+    let source = |i: usize| {
+        let folded = (i + radius * (period - 1)) % period;
+        folded.min(period - folded) * stride
+    };
+    let (mut result, mut padded) = (Array::zeros(array.shape()), Vec::new());
+    for (block, sums) in
+        array.values().chunks_exact(length * stride).zip(result.values_mut().chunks_exact_mut(length * stride))
+    {
+        padded.clear();
+        padded.extend((0..radius).flat_map(|i| &block[source(i)..][..stride]));
+        padded.extend_from_slice(block);
+        padded.extend((length + radius..length + 2 * radius).flat_map(|i| &block[source(i)..][..stride]));
+        for (i, tap) in taps.iter().enumerate() {
+            sums.iter_mut().zip(&padded[i * stride..]).for_each(|(sum, value)| *sum += tap * value);
+        }
+    }
+    result
+}
+
 /// Means over squares of `by × by` in the last two axes; what is left over at the far edges is dropped.
 pub fn binned(array: Array, by: usize) -> Array {
     if by == 1 {

@@ -4,6 +4,7 @@
 mod array;
 mod axes;
 pub(crate) mod colour;
+pub(crate) mod detail;
 pub(crate) mod filter;
 mod index;
 mod layout;

@@ -1,9 +1,20 @@
-//! The one model of noise: how it is estimated from data that was never seen clean, evened out, and drawn.
+//! The one model of noise: how it is estimated from data that was never seen clean, mapped, and drawn.
 
+mod blank;
 mod blocks;
+mod character;
 mod clipping;
+mod curve;
+mod fit;
+mod grain;
+mod map;
 mod model;
-mod photons;
+mod outliers;
+mod quiet;
 
+pub use character::{Character, Trend};
 pub(crate) use clipping::Levels;
+pub(crate) use curve::{Curve, Knot};
+pub(crate) use grain::{BANDS, Grain};
+pub(crate) use map::NoiseMap;
 pub use model::Noise;

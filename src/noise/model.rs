@@ -1,36 +1,58 @@
 //! A recording's noise.
 
+use std::ops::Range;
+
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::blocks::{Block, blocks, is_featureless, level, mean_of, without_constant};
-use super::photons::Photons;
+use super::blank::{in_runs, shortest_run};
+use super::blocks::{Block, blocks};
+use super::character::Character;
+use super::fit::Fit;
+use super::grain::BANDS;
+use super::map::NoiseMap;
+use super::outliers::Outliers;
+use super::quiet::{by_brightness, is_featureless, level, mean_of, with_noise};
 use crate::context::Random;
 use crate::error::Result;
-use crate::frames::colour::{from_opponent, to_opponent};
-use crate::frames::{Array, ArrayExt, Stack};
+use crate::frames::{Array, ArrayExt, Stack, stats};
 
 /// The most samples that are read to measure one frame's noise, and the rows of each strip of them.
 const SURVEYED: usize = 1 << 21;
 const STRIP: usize = 64;
 
-/// Noise that is independent from sample to sample. Its variance may grow with brightness, and differ
-/// between brightness and colour.
+/// A camera's colours differ in noise by less than this factor. Channels that differ by more are denoised apart,
+/// so that the noise of one cannot leak into another.
+const UNLIKE: f32 = 3.0;
+
+/// Noise whose variance changes with brightness and from channel to channel, which may be correlated between
+/// neighbours and between colours, and has outliers.
 #[derive(Clone, Debug)]
 pub struct Noise {
     /// The typical standard deviation, in the data's units.
     pub sigma: f32,
     /// Whether nothing but noise could be found, so that any signal was taken for noise too.
     pub featureless: bool,
-    photons: Option<Photons>,
-    /// Of each plane once stabilised, unless all have `sigma`.
-    levels: Option<Vec<f32>>,
+    /// What kind it is.
+    pub character: Character,
+    /// One for each channel, or one for them all.
+    fits: Vec<Fit>,
+    outliers: Outliers,
+    /// Runs of one value from this length on have no noise.
+    blank_from: usize,
 }
 
 impl Noise {
     /// Gaussian noise of this standard deviation.
     pub fn white(sigma: f32) -> Self {
-        Self { sigma, featureless: false, photons: None, levels: None }
+        Self {
+            sigma,
+            featureless: false,
+            character: Character::default(),
+            fits: vec![Fit::white(sigma)],
+            outliers: Outliers::default(),
+            blank_from: usize::MAX,
+        }
     }
 
     /// The noise of one frame of a stack of traces or pictures.
@@ -49,32 +71,65 @@ impl Noise {
         Ok(Self::estimate(&tops.map(strip).collect::<Result<Vec<_>>>()?))
     }
 
-    /// The noise in some parts `[channels, ...extent]` of one trace or picture.
+    /// The noise in some parts `[channels, ...extent]` of one trace or picture, or in frames that share it.
     pub fn estimate(parts: &[Array]) -> Self {
-        let (channels, share) = (parts[0].shape()[0], parts.len());
-        let of_planes = |parts: &[Array], which: std::ops::Range<usize>| {
-            let planes = parts.iter().flat_map(|part| which.clone().map(|plane| part.part(plane)));
-            without_constant(planes.flat_map(|plane| blocks_of(&plane.values(), plane.shape(), share)).collect())
+        let (channels, pictures) = (parts[0].shape()[0], parts[0].ndim() == 3);
+        let as_picture = |part: &Array| {
+            let width = part.shape()[part.ndim() - 1];
+            part.clone().reshaped(&[channels, part.len() / channels / width, width])
         };
-        let own = of_planes(parts, 0..channels);
-        let photons = Photons::fit(&own);
-        let brightness = || mean_of(own.iter().copied(), |block| block.mean);
-        let sigma = photons.map_or_else(|| level(&own), |photons| photons.level_at(brightness()));
-        let mut noise = Self { sigma, featureless: is_featureless(&own), photons, levels: None };
-        if photons.is_some() || channels > 1 {
-            let even: Vec<Array> = parts.iter().map(|part| noise.stabilise(part.clone())).collect();
-            // The fit has made brightness's level 1. Where it is imperfect, the quietest blocks read less.
-            let least = |plane: usize| f32::from(photons.is_some() && plane == 0);
-            let of_plane = |plane: usize| level(&of_planes(&even, plane..plane + 1)).max(least(plane));
-            noise.levels = Some((0..channels).map(of_plane).collect());
+        let mut parts: Vec<Array> = parts.iter().map(as_picture).collect();
+        let specks = Outliers::specks(&parts);
+        for part in &mut parts {
+            specks.locate(part, |_, _| 0.0).into_iter().for_each(|(at, median)| part.values_mut()[at] = median);
         }
+        let of_channel = |channel: usize| -> Vec<Array> {
+            parts.iter().map(|part| part.parts_in(&(channel..channel + 1))).collect()
+        };
+        let own: Vec<Vec<Block>> = (0..channels)
+            .map(|channel| {
+                with_noise(
+                    &of_channel(channel)
+                        .iter()
+                        .flat_map(|plane| blocks_of(&plane.values(), plane.shape(), parts.len()))
+                        .collect::<Vec<_>>(),
+                )
+            })
+            .collect();
+        let fits = if pictures && are_colours(&parts, &own) {
+            // A pixel is missing if any of its colours is, since they are mixed.
+            let whole = |part: &Array| {
+                part.clone().zip(&part.mean_part(), |value, mean| if mean.is_nan() { mean } else { value })
+            };
+            vec![Fit::new(&parts.iter().map(whole).collect::<Vec<_>>())]
+        } else {
+            (0..channels).map(|channel| Fit::new(&of_channel(channel))).collect()
+        };
+
+        let bins = own.iter().flat_map(|blocks| by_brightness(blocks.clone(), |block| block.mean));
+        let equal = bins.map(|bin| mean_of(bin, |block| block.equal)).fold(0.0, f32::max);
+        let featureless = own.iter().all(|blocks| blocks.is_empty() || is_featureless(blocks))
+            && own.iter().any(|blocks| !blocks.is_empty());
+        let mut noise = Self { featureless, fits, blank_from: shortest_run(equal), ..Self::white(0.0) };
+        let variance = |(channel, blocks): (usize, &Vec<Block>)| {
+            mean_of(blocks.clone(), |block| noise.level(channel, block.mean).powi(2))
+        };
+        let levels: Vec<f32> = own.iter().enumerate().map(variance).map(f32::sqrt).collect();
+        noise.sigma = stats::rms(&levels);
+        // Without noise it is a drawing, whose single pixels are meant.
+        noise.outliers = if noise.sigma > 0.0 {
+            specks.with_hot(&parts, |channel, value| noise.level(channel, value))
+        } else {
+            Outliers::default()
+        };
+        noise.character = Character::new(&noise.fits, &levels, &parts, noise.outliers.share);
         noise
     }
 
     /// The white noise that best describes the `values` of a recording of this `shape`, for a fit that
     /// weighs all samples alike.
     pub fn estimate_white(values: &[f32], shape: &[usize]) -> Self {
-        Self::white(level(&without_constant(blocks_of(values, shape, 1))))
+        Self::white(level(&with_noise(&blocks_of(values, shape, 1))))
     }
 
     /// As [`estimate_white`](Self::estimate_white), for a generator's sample. There a constant part is
@@ -83,110 +138,77 @@ impl Noise {
         Self::white(level(&blocks_of(values, shape, 1)))
     }
 
-    /// Channels `[channels, ...]` as planes that can be cleaned one by one: in opponent colours, and
-    /// with one [`level`](Self::level) of noise at every brightness.
-    pub fn stabilise(&self, channels: Array) -> Array {
-        to_opponent(match self.photons {
-            Some(photons) => channels.mapv_into(|value| photons.stabilise(value)),
-            None => channels,
-        })
+    /// The standard deviation of a sample of this brightness in one channel.
+    pub fn level(&self, channel: usize, value: f32) -> f32 {
+        let curves = &self.fits[channel % self.fits.len()].curves;
+        curves[channel % curves.len()].level_at(value)
     }
 
-    /// The channels behind planes that were stabilised and then cleaned.
-    pub fn unstabilise(&self, planes: Array) -> Array {
-        match self.photons {
-            Some(photons) => from_opponent(planes).mapv_into(|value| photons.unstabilise(value)),
-            None => from_opponent(planes),
+    /// The level of the finest noise at this brightness, which deblurring amplifies most, where it is strongest.
+    pub fn finest_at(&self, value: f32) -> f32 {
+        let of_fit = |fit: &Fit| {
+            let levels: Vec<f32> = fit.curves.iter().map(|curve| curve.level_at(value)).collect();
+            stats::rms(&levels) * fit.grain.levels[0][0].max(fit.grain.levels[1][0])
+        };
+        self.fits.iter().map(of_fit).fold(0.0, f32::max)
+    }
+
+    /// The level of one channel's noise in each band of its grain, over its standard deviation.
+    pub(crate) fn bands(&self, channel: usize) -> [f32; BANDS] {
+        self.fits[channel % self.fits.len()].grain.of_a_channel()
+    }
+
+    /// How many times more noise there might be, which could not be told from texture.
+    pub fn uncertainty(&self) -> f32 {
+        self.fits.iter().map(|fit| fit.uncertainty).fold(1.0, f32::max)
+    }
+
+    /// The channels of `noisy` `[channels, ...extent]` that are denoised together, and the map of their noise.
+    pub(crate) fn maps(&self, noisy: &Array) -> Vec<(Range<usize>, NoiseMap)> {
+        let (channels, rank) = (noisy.shape()[0], noisy.ndim() - 1);
+        let together = if self.fits.len() == 1 && channels == 3 && rank == 2 { 3 } else { 1 };
+        let of_group = |first: usize| {
+            let (own, fit) = (noisy.parts_in(&(first..first + together)), &self.fits[first % self.fits.len()]);
+            (first..first + together, NoiseMap::new(&own, &fit.curves, fit.grain))
+        };
+        (0..channels).step_by(together).map(of_group).collect()
+    }
+
+    /// Each outlier's place in the values of `noisy` `[channels, ...extent]`, and a first guess at it.
+    pub(crate) fn outliers(&self, noisy: &Array) -> Vec<(usize, f32)> {
+        if noisy.ndim() == 3 {
+            self.outliers.locate(noisy, |channel, value| self.level(channel, value))
+        } else {
+            Vec::new()
         }
     }
 
-    /// The standard deviation in one of the stabilised planes.
-    pub fn level(&self, plane: usize) -> f32 {
-        self.levels.as_ref().map_or(self.sigma, |levels| levels[plane])
+    /// Whether each value of `noisy` `[channels, ...extent]` is padding, blanked or burnt out.
+    pub(crate) fn blanks(&self, noisy: &Array) -> Vec<bool> {
+        noisy.parts().flat_map(|channel| in_runs(&channel, self.blank_from)).collect()
     }
 
-    /// The standard deviation of a sample of this brightness.
-    pub fn level_at(&self, value: f32) -> f32 {
-        self.photons.map_or(self.sigma, |photons| photons.level_at(value))
-    }
-
-    /// The same, or that of the noisiest plane if it is more: cameras smooth colour more than brightness.
-    pub fn strongest_at(&self, value: f32) -> f32 {
-        let strongest = self.levels.iter().flatten().copied().reduce(f32::max);
-        match (self.photons, strongest) {
-            (Some(photons), Some(stabilised)) => photons.level_at(value) * stabilised.max(1.0),
-            _ => self.level_at(value).max(strongest.unwrap_or(0.0)),
-        }
-    }
-
-    /// The `clean` values with such noise.
+    /// The `clean` values with white noise of the first channel's levels.
     pub fn draw(&self, mut clean: Array, random: &mut Random) -> Array {
         if self.sigma > 0.0 {
             for value in clean.values_mut() {
-                *value += self.level_at(*value) * random.sample::<f32, _>(StandardNormal);
+                *value += self.level(0, *value) * random.sample::<f32, _>(StandardNormal);
             }
         }
         clean
     }
 }
 
+/// Whether `parts` whose channels have these noisy `blocks` are in a camera's colours, and not grey thrice over.
+fn are_colours(parts: &[Array], blocks: &[Vec<Block>]) -> bool {
+    let level = |blocks: &Vec<Block>| stats::quantile(blocks.iter().map(|block| block.middle), 0.25).sqrt();
+    let (quietest, noisiest) = stats::extremes(&blocks.iter().map(level).collect::<Vec<_>>());
+    let differ = |part: &Array| part.outer_iter().any(|channel| channel != part.index_axis(ndarray::Axis(0), 0));
+    blocks.len() == 3 && noisiest < UNLIKE * quietest && parts.iter().any(differ)
+}
+
 /// The blocks of an array of any rank, whose lines are taken as the rows of one picture.
 fn blocks_of(values: &[f32], shape: &[usize], parts: usize) -> Vec<Block> {
     let width = shape[shape.len() - 1];
     blocks(values, [values.len() / width, width], parts)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::compute::testing::noise;
-    use crate::context::Context;
-
-    fn scene([height, width]: [usize; 2]) -> Array {
-        Array::from_fn(&[1, height, width], |at| {
-            1000.0 + 200.0 * (at[2] as f32 / 60.0).sin() + 100.0 * f32::from((at[1] / 40 + at[2] / 50) % 2 == 0)
-        })
-    }
-
-    #[test]
-    fn even_noise_is_measured_past_edges_and_slopes() {
-        for (shape, tolerance) in [([300, 400], 0.03), ([28, 28], 0.15), ([1, 9000], 0.06), ([5000, 2], 0.06)] {
-            let found = Noise::estimate(&[Noise::white(7.0).draw(scene(shape), &mut Context::default().random(1))]);
-            assert!((found.sigma / 7.0 - 1.0).abs() < tolerance && found.photons.is_none(), "{shape:?}: {found:?}");
-        }
-    }
-
-    #[test]
-    fn missing_samples_do_not_move_the_level() {
-        let noisy = Noise::white(7.0).draw(scene([300, 400]), &mut Context::default().random(1));
-        // About 1%, 16% and 50% are missing.
-        for cut in [2.3, 1.0, 0.0] {
-            let holed =
-                noisy.clone().zip(&noise(noisy.shape(), 2), |value, draw| if draw > cut { f32::NAN } else { value });
-            let sigma = Noise::estimate(&[holed]).sigma;
-            assert!((sigma / 7.0 - 1.0).abs() < 0.06, "{cut}: {sigma}");
-        }
-        for axis in [1, 2] {
-            let interlaced = Array::from_fn(noisy.shape(), |at| if at[axis] % 2 == 0 { f32::NAN } else { noisy[at] });
-            let sigma = Noise::estimate(&[interlaced]).sigma;
-            assert!((sigma / 7.0 - 1.0).abs() < 0.06, "every other line: {sigma}");
-        }
-    }
-
-    #[test]
-    fn photon_noise_is_told_from_even_noise_made_even_and_drawn() {
-        let (clean, level) = (scene([300, 400]), |clean: f32| (2.0 * (clean - 750.0)).sqrt());
-        let found =
-            Noise::estimate(&[clean.clone().zip(&noise(clean.shape(), 1), |clean, draw| clean + level(clean) * draw)]);
-        let again = Noise::estimate(&[found.draw(clean, &mut Context::default().random(2))]);
-        for (noise, value) in
-            [&found, &again].into_iter().flat_map(|noise| [900.0, 1100.0, 1300.0].map(|at| (noise, at)))
-        {
-            assert!((noise.level_at(value) / level(value) - 1.0).abs() < 0.06, "{noise:?}");
-        }
-        let photons = found.photons.unwrap();
-        for value in [700.0, 900.0] {
-            assert!((photons.unstabilise(photons.stabilise(value)) - value - photons.gain() / 4.0).abs() < 1e-2);
-        }
-    }
 }

@@ -14,7 +14,7 @@ use crate::error::{Error, Result, require};
 use crate::frames::{ArrayExt, describe};
 
 /// The version of the checkpoints that this release writes. It reads every earlier one.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// The name and the bytes of each built-in checkpoint. `checkpoints/README.md` says how each was made.
 pub static BUILT_IN: [(&str, &[u8]); 4] = [
@@ -157,6 +157,7 @@ fn take_refiner(file: &mut Tensors, architecture: Architecture, device: &Device)
         widths.len() == blocks.len()
             && (1..=MOST_LEVELS).contains(&widths.len())
             && widths.iter().all(|&width| width <= MOST_CHANNELS)
+            && !(architecture.guided && architecture.colours)
             && blocks.iter().all(|&count| count <= MOST_BLOCKS),
         "its metadata for the refiner is damaged"
     );

@@ -8,13 +8,14 @@ mod refiner;
 mod sparsity;
 pub(crate) mod tensors;
 mod unet;
+pub(crate) mod view;
 
 pub use checkpoint::{BUILT_IN, Checkpoint, FORMAT_VERSION};
 pub use dense::Dense;
 pub(crate) use dense::{compose, linear};
 pub use generator::{Generator, Misfit, Samples};
-pub(crate) use proximal::{Bounds, InOpponentColours, Prior};
-pub(crate) use refiner::{Refiner, brightness};
+pub(crate) use proximal::{Bounds, Prior};
+pub(crate) use refiner::{Refiner, refined};
 pub(crate) use sparsity::{Sparsity, TotalVariation};
 pub(crate) use unet::Architecture;
 pub use unet::UNet;

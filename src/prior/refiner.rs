@@ -1,25 +1,31 @@
-//! A U-Net as the prior of traces and pictures of any size.
+//! A U-Net as the prior of traces and pictures of any size, and as the refiner of a generator's samples.
 
-use burn::tensor::Tensor;
+use burn::tensor::{Device, Tensor};
+use ndarray::Axis;
 
 use super::proximal::Prior;
 use super::unet::UNet;
-use crate::compute::{array, tensor};
+use super::view;
+use crate::compute::{array, rows};
 use crate::error::Result;
-use crate::frames::filter::box_mean;
+use crate::frames::colour::{from_opponent, to_opponent};
 use crate::frames::{Array, ArrayExt};
+use crate::noise::NoiseMap;
 
-/// The radius of the two box blurs that find a picture's local brightness. It is wide enough to
-/// leave the network the slow part of the noise as well. Checkpoints were trained with it.
-const BRIGHTNESS_RADIUS: usize = 8;
+/// Gaussian noise passes this many of its levels once in two million samples. So no more is taken from a
+/// generator's sample, whatever the network says of one unlike any that it knows.
+const LARGEST_GAUSSIAN: f32 = 5.0;
 
-/// A network that is not guided by a generator, on planes of one extent.
+/// The same for a picture, where a photomultiplier's tallest pulses stand twice as high.
+const LARGEST_NOISE: f32 = 10.0;
+
+/// A network that is not guided by a generator, on traces or pictures of one extent.
 pub struct Refiner<'a> {
     pub network: &'a UNet,
     /// Of one axis or two.
     pub extent: &'a [usize],
-    /// The ways in which a plane is turned before the network sees it. It errs a little differently on
-    /// each, so their mean is better: by 0.07 dB for two. Bit 0 transposes, and bit 1 reverses.
+    /// The ways in which a picture is turned before the network sees it. It errs a little differently on
+    /// each, so their mean is better. Bit 0 transposes, and bit 1 reverses.
     pub turns: &'a [usize],
 }
 
@@ -36,28 +42,55 @@ impl Refiner<'_> {
         const SIDE: usize = 768;
         if rank == 1 { SIDE * SIDE / network.architecture.cell() } else { SIDE }
     }
+
+    /// The channels `[channels, ...extent]` without their `noise`. Three are taken for colours.
+    pub fn denoise(&self, noisy: &Array, noise: &NoiseMap, device: &Device) -> Array {
+        let width = self.extent[self.extent.len() - 1];
+        let shape = [noisy.shape()[0], self.extent.iter().product::<usize>() / width, width];
+        let picture = noisy.clone().reshaped(&shape);
+        let noise = &NoiseMap { levels: noise.levels.clone().reshaped(&shape), grain: noise.grain };
+        let one_by_one = |planes: &Array, noise: &dyn Fn(usize) -> NoiseMap| {
+            let each = (0..shape[0]).map(|i| self.noise(&planes.parts_in(&(i..i + 1)), &noise(i), device));
+            Array::stack(&each.collect::<Vec<_>>()).reshaped(&shape)
+        };
+        let found = match (shape[0], self.network.architecture.colours) {
+            (1, true) | (3, true) => self.noise(&picture, noise, device),
+            (3, false) | (1, false) => from_opponent(one_by_one(&to_opponent(picture), &|plane| noise.as_white(plane))),
+            _ => one_by_one(&picture, &|channel| noise.channel(channel)),
+        };
+        let limited =
+            found.zip(&noise.levels, |found, level| found.max(-LARGEST_NOISE * level).min(LARGEST_NOISE * level));
+        limited.reshaped(noisy.shape()).zip(noisy, |found, value| value - found)
+    }
+
+    /// The noise that the network finds in one picture `[1 or 3, height, width]`.
+    fn noise(&self, noisy: &Array, noise: &NoiseMap, device: &Device) -> Array {
+        let found = self.turns.iter().map(|turn| {
+            // Each of these is its own inverse, and they commute.
+            let turned = |mut planes: Array| {
+                if turn & 2 != 0 {
+                    [1, 2].into_iter().for_each(|axis| planes.invert_axis(Axis(axis)));
+                }
+                if turn & 1 == 0 { planes } else { planes.moved(2, 1) }
+            };
+            let noise = NoiseMap { levels: turned(noise.levels.clone()), grain: noise.grain };
+            let features = view::pictures(&self.network.architecture, &[(&turned(noisy.clone()), &noise)], device);
+            let planes = array(self.network.forward(&features)).index_axis_move(Axis(0), 0).moved(2, 0);
+            turned(planes.parts_in(&(0..noisy.shape()[0])))
+        });
+        from_opponent(found.reduce(|a, b| a + b).expect("there is a turn") / self.turns.len() as f32)
+    }
 }
 
 impl Prior for Refiner<'_> {
     fn step(&self, noisy: Tensor<2>, level: f32) -> Result<Tensor<2>> {
-        let ([count, size], width, device) = (noisy.dims(), self.extent[self.extent.len() - 1], noisy.device());
-        let (planes, sigma) =
-            (noisy.clone().reshape([count, size / width, width]), Tensor::full([1; 3], level, &device));
-        let guide = tensor(brightness(&array(planes.clone())).into_values(), planes.dims(), &device);
-        let found = self.turns.iter().map(|turn| {
-            // Each of these is its own inverse, and they commute.
-            let turned = |planes: Tensor<3>| {
-                let planes = if turn & 2 == 0 { planes } else { planes.flip([1, 2]) };
-                if turn & 1 == 0 { planes } else { planes.transpose() }
-            };
-            turned(self.network.noise(turned(planes.clone()), sigma.clone(), turned(guide.clone())))
-        });
-        let noise = found.reduce(|a, b| a + b).expect("there is a turn") / self.turns.len() as f32;
-        Ok(noisy - noise.reshape([count, size]))
+        let (device, noisy) = (noisy.device(), array(noisy));
+        Ok(rows(self.denoise(&noisy, &NoiseMap::white(level, noisy.shape()), &device), &device))
     }
 }
 
-/// The local brightness of pictures `[count, height, width]`.
-pub fn brightness(pictures: &Array) -> Array {
-    box_mean(&box_mean(pictures, 2, BRIGHTNESS_RADIUS), 2, BRIGHTNESS_RADIUS)
+/// A generator's `noisy` samples `[count, height, width]` without their noise; see [`view::guided`].
+pub fn refined(network: &UNet, noisy: Tensor<3>, sigmas: Tensor<3>, fit: Tensor<3>) -> Tensor<3> {
+    let found = network.forward(&view::guided(&network.architecture, noisy.clone(), sigmas.clone(), fit));
+    noisy - found.squeeze_dim::<3>(3).clamp(-LARGEST_GAUSSIAN, LARGEST_GAUSSIAN) * sigmas
 }

@@ -5,22 +5,16 @@ use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
 use serde::{Deserialize, Serialize};
 
-use crate::compute::{conv3x3, interleaved};
-
-/// What bring the inputs to about 1: a picture's detail in noise levels, and a guide and a noise level
-/// in a generator's units. Checkpoints were trained with these, so they are part of the format.
-const DETAIL_SCALE: f32 = 0.4;
-const GUIDE_SCALE: f32 = 3.0;
-
-/// Gaussian noise passes this many of its levels once in two million samples. So no more is taken away,
-/// whatever the network says of a picture unlike any that it knows.
-const LARGEST_NOISE: f32 = 5.0;
+use crate::compute::conv3x3;
 
 /// A U-Net's shape.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Architecture {
     /// Whether it is also shown a generator's fit.
     pub guided: bool,
+    /// Whether it sees three colours together, and is shown the noise's grain. Format 1 has no such network.
+    #[serde(default)]
+    pub colours: bool,
     /// Channels at half the resolution, a quarter, and so on.
     pub widths: Vec<usize>,
     /// Residual blocks at each level: on the way down and, but for the last level, up again.
@@ -53,18 +47,29 @@ struct ResidualBlock {
     second: Param<Tensor<2>>,
 }
 
-/// Pictures as the network sees them: in units of their noise, about a smooth or fitted guide, so
-/// that the data's units and offset never reach it.
+/// Pictures as the network sees them; `view.rs` makes them.
 #[derive(Clone)]
 pub struct Features {
-    /// `[count, height, width, features]`, padded with zeros to whole cells of the coarsest level.
-    planes: Tensor<4>,
-    extent: [usize; 2],
+    /// `[count, rows, columns, features]` of cells of 2×2 pixels, padded with zeros to whole cells of the
+    /// coarsest level.
+    pub cells: Tensor<4>,
+    /// The pictures' own height and width.
+    pub extent: [usize; 2],
 }
 
 impl Architecture {
-    fn features(&self) -> usize {
-        if self.guided { 4 } else { 2 }
+    /// The values that it is shown for each 2×2 pixels.
+    pub fn features(&self) -> usize {
+        match (self.guided, self.colours) {
+            (true, _) => 16,
+            (_, true) => 32,
+            _ => 8,
+        }
+    }
+
+    /// The planes in which it finds noise.
+    pub fn planes(&self) -> usize {
+        if self.colours { 3 } else { 1 }
     }
 
     /// The side, in pixels, of one cell of the coarsest level.
@@ -82,36 +87,18 @@ impl Architecture {
             Ok(Level { entry, blocks: (0..self.blocks[level]).map(block).collect::<Result<_, E>>()? })
         };
         let (widths, depth) = (&self.widths, self.widths.len());
-        let inputs = |level: usize| 4 * if level == 0 { 9 * self.features() } else { widths[level - 1] };
+        let inputs = |level: usize| if level == 0 { 9 * self.features() } else { 4 * widths[level - 1] };
         let down = (0..depth).map(|i| level(i, [inputs(i), widths[i]], false)).collect::<Result<_, E>>()?;
         let up = (1..depth).rev().map(|i| level(i - 1, [widths[i], inputs(i)], true)).collect::<Result<_, E>>()?;
-        Ok(UNet { down, up, head: weight([widths[0], 4], true)?, architecture: self })
-    }
-
-    /// Prepares `noisy` pictures `[count, height, width]` with noise levels `sigmas` `[count, 1, 1]`.
-    /// Their `guide` is their local brightness or, for a guided network, the generator's fit, with all
-    /// in the generator's units.
-    pub fn view(&self, noisy: Tensor<3>, sigmas: Tensor<3>, guide: Tensor<3>) -> Features {
-        let [count, height, width] = noisy.dims();
-        let [rows, columns] = [height, width].map(|length| length.next_multiple_of(self.cell()));
-        let padded =
-            |plane: Tensor<3>| plane.pad([(0, 0), (0, rows - height), (0, columns - width)], 0.0).flatten(0, 2);
-        // The constant tells the picture from its padding.
-        let (detail, ones) = ((noisy - guide.clone()) * (sigmas.clone().recip() * DETAIL_SCALE), guide.ones_like());
-        let planes = if self.guided {
-            interleaved([detail, ones.clone(), guide * GUIDE_SCALE, ones * (sigmas * GUIDE_SCALE)].map(padded))
-        } else {
-            interleaved([detail, ones].map(padded))
-        };
-        Features { planes: planes.reshape([count, rows, columns, self.features()]), extent: [height, width] }
+        Ok(UNet { down, up, head: weight([widths[0], 4 * self.planes()], true)?, architecture: self })
     }
 }
 
 impl UNet {
-    /// The noise `[count, height, width]` in the pictures, in units of their noise levels.
-    pub(crate) fn forward(&self, features: &Features) -> Tensor<3> {
+    /// The noise `[count, height, width, planes]` in the pictures. With no biases, it scales as the features do.
+    pub(crate) fn forward(&self, features: &Features) -> Tensor<4> {
         let (top, mut skips) = (&self.down[0], Vec::new());
-        let mut x = top.forward(conv3x3(pixel_unshuffle(features.planes.clone()), top.entry.val()));
+        let mut x = top.forward(conv3x3(features.cells.clone(), top.entry.val()));
         for level in &self.down[1..] {
             skips.push(x.clone());
             x = level.forward(conv1x1(pixel_unshuffle(x), level.entry.val()));
@@ -120,13 +107,7 @@ impl UNet {
             x = level.forward(pixel_shuffle(conv1x1(x, level.entry.val())) + skip);
         }
         let [height, width] = features.extent;
-        pixel_shuffle(conv1x1(x, self.head.val())).squeeze_dim::<3>(3).narrow(1, 0, height).narrow(2, 0, width)
-    }
-
-    /// The noise in `noisy` pictures, in their units; see [`Architecture::view`].
-    pub(crate) fn noise(&self, noisy: Tensor<3>, sigmas: Tensor<3>, guide: Tensor<3>) -> Tensor<3> {
-        let found = self.forward(&self.architecture.view(noisy, sigmas.clone(), guide));
-        found.clamp(-LARGEST_NOISE, LARGEST_NOISE) * sigmas
+        pixel_shuffle(conv1x1(x, self.head.val())).narrow(1, 0, height).narrow(2, 0, width)
     }
 }
 
@@ -145,7 +126,7 @@ fn conv1x1(pictures: Tensor<4>, weights: Tensor<2>) -> Tensor<4> {
 }
 
 /// Halves the resolution by moving each 2×2 cell into the channels.
-fn pixel_unshuffle(pictures: Tensor<4>) -> Tensor<4> {
+pub fn pixel_unshuffle(pictures: Tensor<4>) -> Tensor<4> {
     let [count, height, width, channels] = pictures.dims();
     let cells = pictures.reshape([count * height / 2, 2, width / 2, 2 * channels]).swap_dims(1, 2);
     cells.reshape([count, height / 2, width / 2, 4 * channels])

@@ -1,8 +1,10 @@
 //! What a person is given besides the result: previews, charts, event tables and the JSON report.
 
 mod deconvolution;
+mod denoising;
 mod digits;
 mod events;
+mod excerpt;
 mod json;
 pub mod plot;
 mod preview;
@@ -11,9 +13,11 @@ mod sparse;
 mod training;
 
 pub use deconvolution::{Folder, write_main_result};
+pub use denoising::denoising_preview;
 pub use digits::DigitTrial;
 pub use events::{EventTable, Localisation};
+pub use excerpt::Excerpt;
 pub use json::Record;
 pub use preview::preview;
-pub use restoration::{Excerpt, restoration_preview, write_psf};
+pub use restoration::{restoration_preview, write_psf};
 pub use training::{loss_curves, sheet_of_examples, test_error};

@@ -74,3 +74,8 @@ pub fn camera_track(side: usize, random: &mut Random) -> Array {
     }
     kernel
 }
+
+/// A number between the two whose logarithm is uniform.
+pub(crate) fn log_uniform(low: f32, high: f32, random: &mut Random) -> f32 {
+    low * (high / low).powf(random.random())
+}

@@ -8,9 +8,10 @@ use std::f32::consts::{PI, TAU};
 
 use rand::RngExt;
 
-use super::draws::gaussian;
+use super::draws::{gaussian, log_uniform};
 use crate::context::Random;
-use crate::frames::filter::box_blurred;
+use crate::frames::colour::from_opponent;
+use crate::frames::filter::{binned, box_blurred, gaussian_mean};
 use crate::frames::{Array, ArrayExt};
 
 /// Leaves are drawn at this many times the resolution, so that edges fall between pixels.
@@ -36,12 +37,11 @@ enum Fill<'a> {
     },
 }
 
-/// A grey picture of `side × side`, with values about 0..1. `scraps` are pictures `[height, width]`
-/// with such values.
+/// A picture `[3, side, side]`, with values about 0..1. `scraps` are pictures `[height, width]` with such values.
 pub fn dead_leaves(side: usize, scraps: &[Array], random: &mut Random) -> Array {
     let fine = side * FINER;
     let grain = grain(random);
-    let mut canvas = vec![0.0; fine * fine];
+    let (mut canvas, saturation) = (vec![[0.0; 3]; fine * fine], log_uniform(0.02, 0.35, random));
     let (smallest, largest) = (log_uniform(3.0, 70.0, random), fine as f32 * 0.7);
     let (spread, upright) =
         (random.random_range(0.3..1.0), random.random_bool(0.35).then(|| random.random_range(-0.1..0.1)));
@@ -61,6 +61,7 @@ pub fn dead_leaves(side: usize, scraps: &[Array], random: &mut Random) -> Array 
         let (outline, grey) = (random.random_range(0..4), 0.5 + spread * random.random_range(-0.5..0.5));
         let curl = if outline == 3 { random.random_range(-0.5..0.5) / half[0] } else { 0.0 };
         let fill = Fill::draw(radius, scraps, &grain, random);
+        let [hue, tint] = [saturation, 2.0 * saturation].map(|most| [(); 2].map(|()| random.random_range(-most..most)));
         let span = |axis: usize| {
             (centre[axis] - 1.5 * half[0]).max(0.0) as usize..fine.min((centre[axis] + 1.5 * half[0]) as usize + 1)
         };
@@ -76,21 +77,19 @@ pub fn dead_leaves(side: usize, scraps: &[Array], random: &mut Random) -> Array 
                     _ => u * u + v * v < 1.0,
                 };
                 if inside {
-                    canvas[y * fine + x] = grey + fill.at(along, across);
+                    let shade = fill.at(along, across);
+                    canvas[y * fine + x] =
+                        [(grey + shade) * 3_f32.sqrt(), hue[0] + tint[0] * shade, hue[1] + tint[1] * shade];
                     covered += f32::from(!first);
                 }
             }
         }
         (covered, first) = (covered + 1.0, false);
     }
-    // A lens is never perfect: from none to three passes of a small blur.
-    let blurred = (0..2 * random.random_range(0..4))
-        .fold(Array::new(&[fine, fine], canvas), |canvas, pass| box_blurred(&canvas, pass % 2, 1));
-    blurred
-        .reshaped(&[side, FINER, side, FINER])
-        .permuted(&[1, 3, 0, 2])
-        .reshaped(&[FINER * FINER, side, side])
-        .mean_part()
+    // A lens is never perfect.
+    let lens = random.random_range(0.0..2.0_f32).sqrt();
+    let planes = Array::new(&[fine, fine, 3], canvas.into_flattened()).moved(2, 0);
+    from_opponent(binned(gaussian_mean(&planes, 2, lens), FINER))
 }
 
 impl<'a> Fill<'a> {
@@ -151,9 +150,4 @@ fn grain(random: &mut Random) -> Array {
         grain.scaled_add(weight, &layer);
     }
     grain
-}
-
-/// A number between the two whose logarithm is uniform.
-pub(crate) fn log_uniform(low: f32, high: f32, random: &mut Random) -> f32 {
-    low * (high / low).powf(random.random())
 }

@@ -1,13 +1,18 @@
 //! Inputs with known answers, and scores against them: for users, figures, training and tests.
 
+mod camera;
 mod draws;
 mod leaves;
+mod microscope;
 mod problems;
 mod recipe;
 mod score;
 
+pub(crate) use camera::{photographed, saturated, stored};
+pub(crate) use draws::log_uniform;
 pub use draws::{bernoulli_gaussian, camera_track, gaussian, random_filter, with_noise};
-pub(crate) use leaves::{dead_leaves, log_uniform};
+pub(crate) use leaves::dead_leaves;
+pub(crate) use microscope::{Detector, specimen};
 pub use problems::{Recording, burst, periodic, pulse_shape, pulses};
 pub use recipe::{Kind, Recipe};
 pub use score::{Score, aligned, inverse_filter_score, psnr};

@@ -156,6 +156,36 @@ impl Tiling {
         Ok(findings)
     }
 
+    /// As [`run`](Self::run) for a tiling of the first axis alone, but one tile after another, for `work` that
+    /// spreads itself and whose result depends on all that it sees. It gives all of that, and where two tiles
+    /// overlap, one fades into the other.
+    pub fn faded(
+        &self,
+        mut work: impl FnMut(Range<usize>) -> Result<Array>,
+        mut take: impl FnMut(&[f32]) -> Result<()>,
+    ) -> Result<()> {
+        let (tiles, mut overlap): (Vec<Tile>, Vec<f32>) = (self.tiles().collect(), Vec::new());
+        for (i, tile) in tiles.iter().enumerate() {
+            let seen = &tile.seen[0];
+            let mut values = work(seen.clone())?.into_values();
+            let size = values.len() / seen.len();
+            for (frame, (new, old)) in values.chunks_mut(size).zip(overlap.chunks(size)).enumerate() {
+                let share = (frame as f32 + 0.5) / (overlap.len() / size) as f32;
+                new.iter_mut().zip(old).for_each(|(new, old)| *new = old + (*new - old) * share);
+            }
+            let done = tiles.get(i + 1).map_or(seen.end, |next| next.seen[0].start) - seen.start;
+            overlap = values[done * size..].to_vec();
+            values[..done * size].chunks(size).try_for_each(&mut take)?;
+        }
+        Ok(())
+    }
+
+    /// The tiles, in C order.
+    pub fn tiles(&self) -> impl Iterator<Item = Tile> {
+        let counts: Vec<usize> = self.spans.iter().map(Vec::len).collect();
+        (0..counts.iter().product()).map(move |index| self.tile(index, &counts))
+    }
+
     fn tile(&self, index: usize, counts: &[usize]) -> Tile {
         let own: Vec<_> =
             coordinates(index, counts).into_iter().zip(&self.spans).map(|(i, spans)| spans[i].clone()).collect();

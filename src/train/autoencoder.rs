@@ -6,10 +6,11 @@ use burn::optim::Optimizer;
 use burn::tensor::activation::relu;
 use burn::tensor::{Device, Tensor};
 
+use super::components::{FAINTEST, principal_components};
 use super::fit::{Examples, Schedule, Scored, Task};
 use super::set::Set;
 use super::settings::Settings;
-use crate::compute::linalg::{eigen, matrix_power};
+use crate::compute::linalg::matrix_power;
 use crate::compute::modules::{weights, with_weights};
 use crate::compute::{Adam, indices, rows, scalar, values};
 use crate::context::{Context, Random};
@@ -23,8 +24,7 @@ use crate::simulate::gaussian;
 const COMPONENTS: usize = 128;
 const COMPONENTS_PER_LATENT: usize = 4;
 
-/// Subspace iterations for them, and the mean variance that they are scaled to: that of a ReLU's output.
-const ITERATIONS: usize = 4;
+/// The mean variance that they are scaled to: that of a ReLU's output.
 const COMPONENT_VARIANCE: f32 = 0.5;
 
 /// A run has about this many steps, which digits need to reach the error of the peers in `benches/`. A
@@ -42,9 +42,6 @@ const INITIAL_VARIANCE: f32 = 0.3;
 /// The last ReLU passes no gradient to a pixel that it holds at zero, which kills the rarely lit ones for good.
 /// So where the target is lit, both are lifted by this much, which no output falls below zero by.
 const LIFT: f32 = 16.0;
-
-/// A latent or a component with less than this share of the largest variance holds only rounding.
-const FAINTEST: f32 = 1e-5;
 
 /// The network as it is trained: from principal components to just before its last ReLU.
 #[derive(Module, Debug)]
@@ -93,7 +90,8 @@ impl<'a> Reconstruction<'a> {
         let mean = survey.clone().mean_dim(0);
         let centre = (!set.samples.pixels).then(|| mean.clone());
         let count = COMPONENTS.max(COMPONENTS_PER_LATENT * settings.latent);
-        let weight = components(about(survey, centre.as_ref()), count, &mut context.random(1));
+        let (variances, axes) = principal_components(about(survey, centre.as_ref()), count, &mut context.random(1));
+        let weight = axes * (COMPONENT_VARIANCE / stats::mean(&variances).max(f32::MIN_POSITIVE)).sqrt();
         let (width, project) = (weight.dims()[1], linear(weight.clone(), centre.map(|centre| -centre.matmul(weight))));
         let affords = |values: usize| size_of::<f32>() * values * set.count() <= context.memory;
         let whole = affords(width + set.size()) && !set.has_gaps;
@@ -124,6 +122,7 @@ impl<'a> Reconstruction<'a> {
         let shape = [&[self.set.held_out.len()], &self.set.samples.shape[..]].concat();
         let mut error = Misfit::of(&Array::new(&shape, values(held_out.misses(made))));
         error.mean_square /= held_out.seen.map_or(1.0, |seen| scalar(seen.mean()).max(f32::EPSILON));
+        error.mean_square += self.set.shrinkage.as_ref().map_or(0.0, |shrinkage| shrinkage.lost);
         generator.samples.error = Some(error);
         if !generator.samples.pixels {
             return Ok(generator);
@@ -225,20 +224,6 @@ fn about(rows: Tensor<2>, centre: Option<&Tensor<2>>) -> Tensor<2> {
     }
 }
 
-/// The map `[n, count]` from `samples` `[_, n]` to their leading principal components, by subspace iteration.
-fn components(samples: Tensor<2>, count: usize, random: &mut Random) -> Tensor<2> {
-    let ([surveyed, size], device) = (samples.dims(), samples.device());
-    let gram = |matrix: Tensor<2>| matrix.clone().transpose().matmul(matrix);
-    let mut basis = rows(gaussian(&[size, count.min(size)], random), &device);
-    for _ in 0..ITERATIONS {
-        let pulled = samples.clone().transpose().matmul(samples.clone().matmul(basis));
-        // Twice, since one pass in `f32` leaves the weakest directions short.
-        basis = (0..2).fold(pulled, |basis, _| basis.clone().matmul(matrix_power(gram(basis), -0.5, FAINTEST / 10.0)));
-    }
-    let (variances, axes) = eigen(gram(samples.matmul(basis.clone())) / surveyed as f32);
-    basis.matmul(axes) * (COMPONENT_VARIANCE / stats::mean(&variances).max(f32::MIN_POSITIVE)).sqrt()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -253,7 +238,7 @@ mod tests {
             // A tenth are held out, so these make epochs of 252 and 261 steps.
             let [fewer, more] = [280, 290].map(|count| {
                 let samples = noise(&[count, 4], 1).mapv(|value| value.max(0.0));
-                let set = Set::new(&samples, false).unwrap();
+                let set = Set::new(&samples, false, &context).unwrap();
                 let task = Reconstruction::new(&set, &settings, &context).unwrap();
                 Trips::of(|| fit(&task, Default::default(), &mut |_| Ok(()), &context).unwrap())
             });

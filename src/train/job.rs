@@ -13,7 +13,7 @@ use crate::frames::{ArrayExt, Source, describe, stats};
 use crate::outcome::{Judgement, Limit, Measure, Outcome};
 use crate::prior::Checkpoint;
 
-/// Clean data to learn from. Missing samples are not fitted.
+/// Data to learn from, clean or noisy. Missing samples are not fitted.
 pub enum Data<'a> {
     /// MNIST's 8-bit digits `[count, 28, 28]`, for the paper's model: no biases, and pixels in 0..1.
     Digits(&'a dyn Source),
@@ -32,6 +32,8 @@ pub struct Trained {
     pub curves: Vec<Curve>,
     /// The number of epochs that were taken over from an earlier run.
     pub resumed: usize,
+    /// The level of the data's own noise, if it was noisy and so was cleaned first.
+    pub noise: Option<f32>,
 }
 
 /// One network's losses.
@@ -61,9 +63,9 @@ pub fn train(
         let judgement = Judgement::new("the prior does better on held-out data than learning nothing");
         Run { snapshot: Snapshot::resume(earlier, run), curves: Vec::new(), resumed: 0, judgement }
     };
-    let (run, generator, refiner) = match data {
+    let (run, generator, refiner, noise) = match data {
         Data::Digits(source) | Data::Samples(source) => {
-            let set = Set::new(*source, matches!(data, Data::Digits(_)))?;
+            let set = Set::new(*source, matches!(data, Data::Digits(_)), context)?;
             let shape = &set.samples.shape;
             require!(
                 !settings.refine || shape.len() == 2,
@@ -76,7 +78,7 @@ pub fn train(
             let generator = task.finish(run.fit(&task, keep, context)?)?;
             let refiner = || run.fit(&Denoising::new(Subject::samples(&set, &generator), settings), keep, context);
             let refiner = settings.refine.then(refiner).transpose()?;
-            (run, Some(generator), refiner)
+            (run, Some(generator), refiner, set.shrinkage.as_ref().map(|own| own.sigma * set.samples.scale))
         }
         Data::Pictures(sources, start) => {
             let usual = Settings::default();
@@ -86,19 +88,20 @@ pub fn train(
                 ("refine", settings.refine),
             ];
             refuse_unused(&given, "pictures of any size train a refiner, which has no generator")?;
-            let (photos, start) = (Photos::new(sources)?, start.and_then(|prior| prior.refiner.as_ref()));
+            let (photos, start) = (Photos::new(sources, context)?, start.and_then(|prior| prior.refiner.as_ref()));
             require!(
                 start.is_none_or(|start| !start.architecture.guided),
                 "a refiner that needs a generator is no start for pictures"
             );
             let mut run = begin(&[photos.signature(), vec![f32::from(start.is_some())]].concat());
+            let noise = photos.noise;
             let refiner = run.fit(&Denoising::new(Subject::Photos(photos, start), settings), keep, context)?;
-            (run, None, Some(refiner))
+            (run, None, Some(refiner), noise)
         }
     };
     let Run { curves, resumed, judgement, .. } = run;
     Ok(Outcome {
-        result: Trained { prior: Checkpoint { name: "trained".into(), generator, refiner }, curves, resumed },
+        result: Trained { prior: Checkpoint { name: "trained".into(), generator, refiner }, curves, resumed, noise },
         judgement,
     })
 }
@@ -126,10 +129,7 @@ impl Run {
             keep(&self.snapshot.to_bytes())
         };
         let fitted = fit(task, stage, &mut save, context)?;
-        let nothing = format!(
-            "the {} does no better on held-out data than learning nothing; give more data, or cleaner",
-            T::NAME
-        );
+        let nothing = format!("the {} does no better on held-out data than learning nothing; give more data", T::NAME);
         self.judgement =
             self.judgement.clone().expect(Measure::ValidationLoss, fitted.relative_loss, Limit::Below(1.0), &nothing);
         self.curves.push(Curve { network: T::NAME, epochs: fitted.curve });

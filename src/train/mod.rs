@@ -1,13 +1,17 @@
 //! Making priors: training sets, and the one loop that every network goes through.
 
 mod autoencoder;
+mod components;
+mod exposure;
 mod fit;
 mod job;
+mod noisy;
 mod photos;
 mod refiner;
 mod resumable;
 mod set;
 mod settings;
+mod shrinkage;
 mod snapshot;
 
 pub use job::{Curve, Data, Trained, train};

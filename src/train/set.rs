@@ -5,8 +5,9 @@ use std::ops::Range;
 use burn::tensor::{Device, Tensor};
 use rand::seq::SliceRandom;
 
+use super::shrinkage::Shrinkage;
 use crate::compute::{ranges, rows, stream};
-use crate::context::Random;
+use crate::context::{Context, Random};
 use crate::error::{Result, require};
 use crate::frames::filter::filled;
 use crate::frames::{Array, ArrayExt, Source, describe};
@@ -41,12 +42,14 @@ pub struct Set<'a> {
     pub held_out: Vec<usize>,
     /// Whether any value is missing.
     pub has_gaps: bool,
+    /// What cleans them as they are read, if they are noisy.
+    pub shrinkage: Option<Shrinkage>,
 }
 
 impl<'a> Set<'a> {
     /// With `pixels`, the source holds 8-bit pictures, and they are scaled as in the paper.
     /// Otherwise the scaling comes from the values.
-    pub fn new(source: &'a dyn Source, pixels: bool) -> Result<Self> {
+    pub fn new(source: &'a dyn Source, pixels: bool, context: &Context) -> Result<Self> {
         let layout = source.layout();
         layout.check()?;
         let (count, shape) = (layout.shape[0], layout.shape[1..].to_vec());
@@ -82,7 +85,8 @@ impl<'a> Set<'a> {
         }
         let every = (count / MOST_HELD_OUT).max(HELD_OUT_EVERY);
         let (held_out, training) = (0..count).partition(|index| index % every == every - 1);
-        Ok(Self { source, samples, training, held_out, has_gaps })
+        let set = Self { source, samples, training, held_out, has_gaps, shrinkage: None };
+        Ok(Self { shrinkage: if pixels { None } else { Shrinkage::new(set.survey()?, context) }, ..set })
     }
 
     pub fn size(&self) -> usize {
@@ -125,7 +129,12 @@ impl<'a> Set<'a> {
                 self.source.read(index * size..(index + 1) * size)?.iter().map(|value| (value - offset) / scale),
             );
         }
-        Ok(Array::new(&[&[which.len()], &self.samples.shape[..]].concat(), values))
+        let samples = Array::new(&[&[which.len()], &self.samples.shape[..]].concat(), values);
+        let Some(shrinkage) = &self.shrinkage else { return Ok(samples) };
+        let least = if self.samples.rectified { 0.0 } else { f32::NEG_INFINITY };
+        Ok(shrinkage
+            .apply(self.completed(samples.clone()))
+            .zip(&samples, |clean, own| if own.is_nan() { own } else { clean.max(least) }))
     }
 
     /// Training samples from all over the set, completed: enough to estimate a covariance.

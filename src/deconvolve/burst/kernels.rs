@@ -8,7 +8,6 @@ use std::ops::Range;
 
 use burn::tensor::Tensor;
 
-use super::detail::energy;
 use super::exposure::{Exposure, Exposures};
 use super::frames::Windows;
 use super::observed::{Observed, patched};
@@ -16,6 +15,7 @@ use super::simplex::KernelStep;
 use crate::compute::{extrapolate, map_parts, rows, values};
 use crate::context::Context;
 use crate::error::Result;
+use crate::frames::detail::energy;
 use crate::frames::filter::box_mean;
 use crate::frames::{Array, ArrayExt, stats};
 use crate::noise::Noise;

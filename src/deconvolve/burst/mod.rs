@@ -1,7 +1,6 @@
 //! Hand-held photographs of one scene: the picture is common, and each frame's blur is sparse.
 
 mod align;
-mod detail;
 mod exposure;
 mod frames;
 mod job;

@@ -18,7 +18,7 @@ use crate::frames::filter::{box_mean, filled};
 use crate::frames::{Array, ArrayExt, stats};
 use crate::noise::{Levels, Noise};
 use crate::operator::{Convolution, Grid, Masked, Operator};
-use crate::prior::{Bounds, InOpponentColours, Refiner, UNet};
+use crate::prior::{Bounds, Refiner, UNet};
 use crate::solve::{Admm, Problem};
 
 /// The prior's weight. A least-squares step passes at most 1 / 2√weight of a level as noise, so with a quarter
@@ -63,10 +63,10 @@ impl Conditions {
     /// The level of all that the blur does not explain, in a sample of this brightness.
     pub fn level_at(&self, value: f32) -> f32 {
         let noise = self.srgb.map_or_else(
-            || self.noise.strongest_at(value),
+            || self.noise.finest_at(value),
             |white| {
                 let stored = to_srgb(value / white);
-                let half = self.noise.strongest_at(stored * white) / white / 2.0;
+                let half = self.noise.finest_at(stored * white) / white / 2.0;
                 (to_light(stored + half) - to_light(stored - half)) * white
             },
         );
@@ -124,7 +124,7 @@ pub fn deblur(
     let (mut admm, floor) = (Admm::new(measured.clone(), None), (conditions.floor() - mean) / range);
     for step in 0..=steps {
         // Each step turns the picture another way, so that the network's errors do not add up.
-        let photo = InOpponentColours(Refiner { network, extent: fourier.shape(), turns: &[step % 4] });
+        let photo = Refiner { network, extent: fourier.shape(), turns: &[step % 4] };
         let problem = Problem {
             operator,
             backprojection: backprojection.clone(),

@@ -1,6 +1,6 @@
 //! Where pictures have detail, in host memory.
 
-use crate::frames::{Array, ArrayExt};
+use super::array::{Array, ArrayExt};
 
 /// The differences to the next row and to the next column of pictures `[..., height, width]`, wrapping around.
 pub fn gradients(pictures: &Array) -> [Array; 2] {

@@ -1,0 +1,147 @@
+//! Taking the noise out of one trace or picture in memory.
+
+use ndarray::{Axis, Slice};
+
+use crate::context::Context;
+use crate::error::Result;
+use crate::frames::colour::{to_light, to_srgb};
+use crate::frames::filter::{box_mean, filled};
+use crate::frames::{Array, ArrayExt, stats};
+use crate::noise::{Noise, NoiseMap};
+use crate::prior::{Refiner, UNet};
+use crate::solve::{Cut, Tile, Tiling};
+
+/// Steps where more than a few samples are missing or outliers: each puts the last result in their place.
+const STEPS_WITH_GAPS: usize = 3;
+const FEW: f32 = 0.005;
+
+/// Noise below this share of the values is the rounding of `f32`.
+const ROUNDING: f32 = 1e-6;
+
+/// A camera's noise darkens its shadows by about its variance over their brightness. From this share of white on, that
+/// is more than the removed noise leaves of error.
+const STRONG: f32 = 0.04;
+
+/// The radius over which light is kept: wide enough that little noise comes back with it.
+const LIGHT_RADIUS: usize = 24;
+
+/// A network at work on one recording.
+#[derive(Clone, Copy)]
+pub struct Denoiser<'a> {
+    pub network: &'a UNet,
+    /// The value of white, if the recording may be a camera's in sRGB.
+    pub white: Option<f32>,
+    pub context: &'a Context,
+}
+
+impl Denoiser<'_> {
+    /// How a spatial axis is cut. Tiles begin on the network's cells, so that all see the same grid.
+    pub fn cut(self, rank: usize) -> Cut {
+        Cut {
+            longest: Refiner::longest(self.network, rank),
+            halo: Refiner::CONTEXT,
+            step: self.network.architecture.cell(),
+        }
+    }
+
+    /// The channels `[channels, ...extent]` without their `noise`. Blank samples stay as they are.
+    pub fn denoise(self, noisy: &Array, noise: &Noise) -> Result<Array> {
+        let blanks = noise.blanks(noisy);
+        let mut holed = noisy.clone();
+        noise.outliers(noisy).into_iter().for_each(|(at, _)| holed.values_mut()[at] = f32::NAN);
+        self.with_levels(
+            &holed,
+            noise,
+            &Array::new(noisy.shape(), blanks.into_iter().map(|blank| f32::from(!blank)).collect()),
+        )
+    }
+
+    /// The same where each sample has this `share` of the noise's level, as a mean of several frames has.
+    pub fn with_levels(self, noisy: &Array, noise: &Noise, share: &Array) -> Result<Array> {
+        let mut clean = filled(noisy.clone(), noisy.ndim() - 1);
+        for (channels, mut map) in noise.maps(&clean) {
+            let (own, guess) = (noisy.parts_in(&channels), clean.parts_in(&channels));
+            map.levels *= &share.parts_in(&channels);
+            // A grey picture is often stored as three equal colours.
+            let repeated = channels.start > 0 && own == noisy.parts_in(&(0..1));
+            let result = if repeated {
+                clean.parts_in(&(0..1))
+            } else if stats::rms(&map.levels.values()) <= ROUNDING * stats::rms(&guess.values()) {
+                guess
+            } else {
+                let result = self.with_gaps(&own, guess, &map)?;
+                match self
+                    .white
+                    .filter(|white| channels.len() == 3 && noise.character.correlated && noise.sigma > STRONG * white)
+                {
+                    Some(white) => with_light_kept(&result, &own, &map, white),
+                    None => with_mean_kept(result, &own, &map),
+                }
+            };
+            clean.slice_axis_mut(Axis(0), Slice::from(channels)).assign(&result);
+        }
+        Ok(clean)
+    }
+
+    fn with_gaps(self, noisy: &Array, guess: Array, map: &NoiseMap) -> Result<Array> {
+        let missing = noisy.iter().filter(|value| value.is_nan()).count();
+        let steps = if missing as f32 > FEW * noisy.len() as f32 { STEPS_WITH_GAPS } else { 1 };
+        (0..steps).try_fold(guess, |last, _| {
+            self.in_tiles(&last.zip(noisy, |last, value| if value.is_nan() { last } else { value }), map)
+        })
+    }
+
+    /// One pass of the network.
+    pub fn in_tiles(self, noisy: &Array, map: &NoiseMap) -> Result<Array> {
+        // One plane is cheap, and gains most from a second look.
+        let turns: &[usize] = if noisy.shape()[0].min(self.network.architecture.planes()) == 1 { &[0, 1] } else { &[0] };
+        let pass = |noisy: &Array, map: &NoiseMap| {
+            Refiner { network: self.network, extent: &noisy.shape()[1..], turns }.denoise(
+                noisy,
+                map,
+                &self.context.device,
+            )
+        };
+        let cut = self.cut(noisy.ndim() - 1);
+        if noisy.shape()[1..].iter().all(|&length| length <= cut.longest + 2 * cut.halo) {
+            return self.context.proceed().map(|()| pass(noisy, map));
+        }
+        let cuts =
+            noisy.shape().iter().enumerate().map(|(axis, &length)| (length, if axis == 0 { Cut::WHOLE } else { cut }));
+        let of_tile = |tile: &Tile| {
+            let seen = |all: &Array| all.slice_each_axis(|axis| Slice::from(tile.seen[axis.axis.0].clone())).to_owned();
+            Ok((tile.crop(pass(&seen(noisy), &NoiseMap { levels: seen(&map.levels), grain: map.grain })), ()))
+        };
+        let mut values = Vec::with_capacity(noisy.len());
+        let append = |slab: Array| {
+            values.extend(slab.into_values());
+            Ok(())
+        };
+        Tiling::new(cuts).holding(Refiner::HELD).run("", of_tile, append, &self.context.inner(0))?;
+        Ok(Array::new(noisy.shape(), values))
+    }
+}
+
+/// The `values` where `noisy` has a sample, and otherwise 0.
+fn where_seen(values: Array, noisy: &Array) -> Array {
+    values.zip(noisy, |value, noisy| if noisy.is_nan() { 0.0 } else { value })
+}
+
+/// Noise has no mean, so the brightness must not change. What was lost goes back where the noise was.
+fn with_mean_kept(mut clean: Array, noisy: &Array, map: &NoiseMap) -> Array {
+    let [removed, levels] = [noisy - &clean, map.levels.clone()].map(|values| where_seen(values, noisy));
+    for ((mut clean, removed), levels) in clean.outer_iter_mut().zip(removed.parts()).zip(levels.parts()) {
+        clean
+            .scaled_add(stats::mean(&removed.values()) / stats::mean(&levels.values()).max(f32::MIN_POSITIVE), &levels);
+    }
+    clean
+}
+
+/// A camera's noise had no mean before the tone curve, so in sRGB with this `white` it is the light that is kept.
+fn with_light_kept(clean: &Array, noisy: &Array, map: &NoiseMap, white: f32) -> Array {
+    let [light, all] = [clean, noisy].map(|values| values.mapv(|value| to_light(value / white)));
+    let [lost, variance] = [all - &light, map.levels.pow2()].map(|values| where_seen(values, noisy));
+    let wide = |values: &Array| box_mean(&box_mean(values, 2, LIGHT_RADIUS), 2, LIGHT_RADIUS);
+    let share = wide(&lost).zip(&wide(&variance), |lost, variance| lost / variance.max(f32::MIN_POSITIVE));
+    (share * variance).zip(&light, |lost, light| to_srgb(light + lost) * white)
+}

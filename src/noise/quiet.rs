@@ -1,0 +1,105 @@
+//! Which blocks speak for the noise: those that have it, and nothing else.
+
+use super::blocks::Block;
+use crate::frames::stats;
+
+/// The share of blocks taken to be free of signal however busy the picture is, and the fewest.
+const QUIETEST: f32 = 0.05;
+const FEWEST_QUIET: usize = 12;
+
+/// Under white noise of one level, a block is quiet if its slow coefficients have at most this times the noise's
+/// variance. A little over half of the blocks of pure noise do.
+pub const STRICT: f32 = 1.1;
+
+/// Where blocks hold more photons or fewer, that would pick the ones with fewer. Nearly all pass this.
+pub const LENIENT: f32 = 2.0;
+
+/// The blocks that hold white noise alone, by one of those limits.
+pub fn quiet(blocks: &[Block], busiest: f32) -> Vec<Block> {
+    /// Five standard deviations of a block's only fast coefficient. A chequer's corner has more, and nothing slow.
+    const BY_CHANCE: f32 = 25.0;
+    let share = QUIETEST.max(FEWEST_QUIET as f32 / blocks.len() as f32).min(0.5);
+    let limit = stats::quantile(blocks.iter().map(|block| block.slow), share);
+    let under = |limit: f32| blocks.iter().copied().filter(move |block| block.slow <= limit);
+    let variance = |limit: f32| mean_of(under(limit), |block| block.fast);
+    // Every block that is no busier than noise has a say in the end.
+    let limit = limit.max(busiest * variance(limit.max(busiest / STRICT * variance(limit))));
+    under(limit).filter(|block| block.fast <= BY_CHANCE * limit).collect()
+}
+
+/// The standard deviation of white noise, or 0 with no blocks to tell.
+pub fn level(blocks: &[Block]) -> f32 {
+    mean_of(quiet(blocks, STRICT), |block| block.fast).sqrt()
+}
+
+pub fn mean_of(blocks: impl IntoIterator<Item = Block>, value: impl Fn(Block) -> f32) -> f32 {
+    stats::mean(&blocks.into_iter().map(value).collect::<Vec<_>>())
+}
+
+/// Whether the blocks' brightness varies no more than white noise alone would make it.
+pub fn is_featureless(blocks: &[Block]) -> bool {
+    /// From this many blocks on, their variance is known to √(2/200), a tenth.
+    const FEWEST: usize = 200;
+    /// Three times that tenth above the noise's own.
+    const BY_CHANCE: f32 = 1.3;
+    let [means, fast]: [Vec<f32>; 2] =
+        [|block: &Block| block.mean, |block: &Block| block.fast].map(|of| blocks.iter().map(of).collect());
+    blocks.len() >= FEWEST && stats::deviation(&means).powi(2) * blocks[0].area < BY_CHANCE * stats::mean(&fast)
+}
+
+/// Whether each block has any noise. Constant ones are saturated or padded, drawn ones are labels or lettering,
+/// and a few far quieter than the rest were pasted in. Where drawn ones are the most, it is a drawing, and none has.
+pub fn have_noise(blocks: &[Block]) -> Vec<bool> {
+    /// From dark to bright, a variance seldom changes by more than this.
+    const FAR_QUIETER: f32 = 64.0;
+    let varying: Vec<Block> = blocks.iter().copied().filter(|block| block.slow + block.fast > 0.0).collect();
+    let noisy: Vec<Block> = varying.iter().copied().filter(|block| !is_drawn(block)).collect();
+    let least = if 2 * noisy.len() > varying.len() { common_variance(&noisy) / FAR_QUIETER } else { f32::INFINITY };
+    blocks.iter().map(|block| block.fast > least && !is_drawn(block)).collect()
+}
+
+/// Those of the `blocks` that [`have_noise`].
+pub fn with_noise(blocks: &[Block]) -> Vec<Block> {
+    blocks.iter().zip(have_noise(blocks)).filter_map(|(&block, has)| has.then_some(block)).collect()
+}
+
+/// The fast coefficients' variance that most blocks agree on, as they do where noise rules them; or else 0.
+pub fn common_variance(blocks: &[Block]) -> f32 {
+    /// 97% of the blocks of pure noise lie within this factor of their median.
+    const ALIKE: f32 = 2.0;
+    const MOST: f32 = 0.6;
+    let median = stats::median(blocks.iter().map(|block| block.fast));
+    let alike = blocks.iter().filter(|block| (median / ALIKE..=median * ALIKE).contains(&block.fast)).count();
+    if alike as f32 > MOST * blocks.len() as f32 { median } else { 0.0 }
+}
+
+/// Whether a block is exactly flat but for edges. Single photons on black are exactly flat too, but their
+/// spectrum is white; and so is rounded noise in part, but it moves by single steps.
+fn is_drawn(block: &Block) -> bool {
+    /// White noise has this much more in the slow coefficients than in the fast once in a hundred blocks.
+    const EDGE: f32 = 2.5;
+    const MOSTLY_FLAT: f32 = 0.7;
+    /// Noise of this many steps leaves a tenth of all neighbours equal, and far from this share.
+    const STEPS: f32 = 3.0;
+    const PARTLY_FLAT: f32 = 0.3;
+    let flat = if block.fast > (STEPS * block.step).powi(2) { PARTLY_FLAT } else { MOSTLY_FLAT };
+    block.equal > flat && block.slow > EDGE * block.fast
+}
+
+/// The blocks in bins of like brightness, from dark to bright. Rare brightnesses get smaller bins.
+pub fn by_brightness<T: Copy>(mut blocks: Vec<T>, brightness: impl Fn(&T) -> f32) -> Vec<Vec<T>> {
+    const BINS: usize = 8;
+    /// The quiet ones among this many give a bin's level to a tenth.
+    const FEWEST: usize = 60;
+    blocks.sort_by(|a, b| brightness(b).total_cmp(&brightness(a)));
+    let (usual, mut rest, mut bins) = ((blocks.len() / BINS).max(FEWEST), &blocks[..], Vec::new());
+    let widest = blocks.first().zip(blocks.last()).map_or(0.0, |(a, b)| (brightness(a) - brightness(b)) / BINS as f32);
+    while let Some(first) = rest.first() {
+        let size =
+            rest.partition_point(|block| brightness(first) - brightness(block) <= 2.0 * widest).clamp(FEWEST, usual);
+        let (bin, others) = rest.split_at(if rest.len() < size + FEWEST { rest.len() } else { size });
+        bins.insert(0, bin.to_vec());
+        rest = others;
+    }
+    bins
+}
