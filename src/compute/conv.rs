@@ -1,11 +1,13 @@
 //! The 3×3 convolution of a network, with channels last, as a differentiable operation.
 
+use std::sync::OnceLock;
+
 use burn::tensor::Tensor;
 
 use super::custom::attach;
 use super::device::on_cpu;
 use super::host::{lend, tensor, vector};
-use super::winograd::{CHANNEL_STEP, correlate, filter_gradient};
+use super::winograd::{CHANNEL_STEP, correlate, filter_gradient, filters_to_points};
 
 /// Correlates pictures, taken as zero beyond their edges, with 3×3 filters.
 ///
@@ -15,12 +17,12 @@ use super::winograd::{CHANNEL_STEP, correlate, filter_gradient};
 /// - result: `[count, height, width, outputs]`
 pub fn conv3x3(pictures: Tensor<4>, weights: Tensor<2>) -> Tensor<4> {
     let (input, filters) = (pictures.clone().without_autodiff(), weights.clone().without_autodiff());
-    let output = forward(input.clone(), filters.clone());
+    let output = Filters::new(filters.clone()).apply(input.clone());
     attach([pictures.flatten(0, 3), weights.flatten(0, 1)], output, move |which, upstream| {
         let ([count, height, width, inputs], outputs) = (input.dims(), filters.dims()[1]);
         if which == 0 {
             let turned = filters.clone().reshape([9, inputs, outputs]).flip([0]).swap_dims(1, 2);
-            forward(upstream, turned.reshape([9 * outputs, inputs])).flatten(0, 3)
+            Filters::new(turned.reshape([9 * outputs, inputs])).apply(upstream).flatten(0, 3)
         } else if suits_winograd(&input, outputs) {
             vector(filter_gradient(&lend(&input), input.dims(), &lend(&upstream)), &input.device())
         } else {
@@ -35,13 +37,29 @@ fn suits_winograd(pictures: &Tensor<4>, outputs: usize) -> bool {
     on_cpu(&pictures.device()) && [pictures.dims()[3], outputs].iter().all(|count| count.is_multiple_of(CHANNEL_STEP))
 }
 
-fn forward(pictures: Tensor<4>, weights: Tensor<2>) -> Tensor<4> {
-    let ([count, height, width, _], outputs) = (pictures.dims(), weights.dims()[1]);
-    if suits_winograd(&pictures, outputs) {
-        let result = correlate(&lend(&pictures), pictures.dims(), &lend(&weights));
-        tensor(result, [count, height, width, outputs], &pictures.device())
-    } else {
-        plain(pictures, weights)
+/// The weights of [`conv3x3`] where no gradient is wanted. They are transformed once, however often they are used,
+/// which on a small picture is most of the work.
+pub struct Filters {
+    weights: Tensor<2>,
+    points: OnceLock<Vec<f32>>,
+}
+
+impl Filters {
+    pub fn new(weights: Tensor<2>) -> Self {
+        Self { weights, points: OnceLock::new() }
+    }
+
+    pub fn apply(&self, pictures: Tensor<4>) -> Tensor<4> {
+        let ([count, height, width, _], outputs) = (pictures.dims(), self.weights.dims()[1]);
+        if !suits_winograd(&pictures, outputs) {
+            return plain(pictures, self.weights.clone());
+        }
+        let points = self.points.get_or_init(|| filters_to_points(&lend(&self.weights)));
+        tensor(
+            correlate(&lend(&pictures), pictures.dims(), points),
+            [count, height, width, outputs],
+            &pictures.device(),
+        )
     }
 }
 

@@ -28,7 +28,7 @@ mod winograd;
 pub(crate) use adam::Adam;
 pub(crate) use chunks::{aligned_ranges, frames_at_once, lanes, map_parts, ranges, stream};
 pub(crate) use combine::{combine, extrapolate};
-pub(crate) use conv::conv3x3;
+pub(crate) use conv::{Filters, conv3x3};
 pub(crate) use custom::value_and_gradient;
 pub use device::Backend;
 pub(crate) use device::on_cpu;

@@ -10,11 +10,11 @@ use crate::error::{Error, Result};
 use crate::frames::{Array, Sink, Source, Stack, describe, stats};
 use crate::noise::Noise;
 use crate::outcome::{Judgement, Limit, Measure, Outcome};
-use crate::prior::{Checkpoint, Refiner};
+use crate::prior::{Checkpoint, Frozen, Refiner};
 use crate::solve::Tiling;
 
 /// The result is in doubt if there may be this many times the noise that was removed.
-const UNCERTAIN: f32 = 2.5;
+const UNCERTAIN: f32 = 4.0;
 
 pub fn denoise_pictures(
     input: &dyn Source,
@@ -26,7 +26,7 @@ pub fn denoise_pictures(
     settings.without_generator(&format!("the prior {} has no generator", prior.name))?;
     let network = prior.refiner.as_ref().ok_or_else(|| Error::Usage(format!("the prior {} is empty", prior.name)))?;
     let stack = as_traces(input)?.map_or_else(|| Stack::planes(input, 2), Ok)?;
-    let denoiser = Denoiser { network, white: stack.layout.depth.white(), context };
+    let denoiser = Denoiser { network: &Frozen::new(network), white: stack.layout.depth.white(), context };
     let (noises, across) = match Sequence::of(&stack) {
         Some(sequence) => denoise_movie(&stack, &sequence, settings.sigma, denoiser, output)?,
         None => (frame_by_frame(&stack, settings.sigma, denoiser, output)?, None),

@@ -8,7 +8,7 @@ use crate::frames::colour::{to_light, to_srgb};
 use crate::frames::filter::{box_mean, filled};
 use crate::frames::{Array, ArrayExt, stats};
 use crate::noise::{Noise, NoiseMap};
-use crate::prior::{Refiner, UNet};
+use crate::prior::{Frozen, Refiner};
 use crate::solve::{Cut, Tile, Tiling};
 
 /// Steps where more than a few samples are missing or outliers: each puts the last result in their place.
@@ -22,13 +22,17 @@ const ROUNDING: f32 = 1e-6;
 /// is more than the removed noise leaves of error.
 const STRONG: f32 = 0.04;
 
+/// The blotches that the network makes of pure noise, as a share of its level; and their radius.
+const GHOSTS: f32 = 0.06;
+const GHOST_RADIUS: usize = 12;
+
 /// The radius over which light is kept: wide enough that little noise comes back with it.
 const LIGHT_RADIUS: usize = 24;
 
 /// A network at work on one recording.
 #[derive(Clone, Copy)]
 pub struct Denoiser<'a> {
-    pub network: &'a UNet,
+    pub network: &'a Frozen<'a>,
     /// The value of white, if the recording may be a camera's in sRGB.
     pub white: Option<f32>,
     pub context: &'a Context,
@@ -40,7 +44,7 @@ impl Denoiser<'_> {
         Cut {
             longest: Refiner::longest(self.network, rank),
             halo: Refiner::CONTEXT,
-            step: self.network.architecture.cell(),
+            step: self.network.architecture().cell(),
         }
     }
 
@@ -75,7 +79,7 @@ impl Denoiser<'_> {
                     .filter(|white| channels.len() == 3 && noise.character.correlated && noise.sigma > STRONG * white)
                 {
                     Some(white) => with_light_kept(&result, &own, &map, white),
-                    None => with_mean_kept(result, &own, &map),
+                    None => with_mean_kept(without_ghosts(result, &map), &own, &map),
                 }
             };
             clean.slice_axis_mut(Axis(0), Slice::from(channels)).assign(&result);
@@ -94,7 +98,8 @@ impl Denoiser<'_> {
     /// One pass of the network.
     pub fn in_tiles(self, noisy: &Array, map: &NoiseMap) -> Result<Array> {
         // One plane is cheap, and gains most from a second look.
-        let turns: &[usize] = if noisy.shape()[0].min(self.network.architecture.planes()) == 1 { &[0, 1] } else { &[0] };
+        let turns: &[usize] =
+            if noisy.shape()[0].min(self.network.architecture().planes()) == 1 { &[0, 1] } else { &[0] };
         let pass = |noisy: &Array, map: &NoiseMap| {
             Refiner { network: self.network, extent: &noisy.shape()[1..], turns }.denoise(
                 noisy,
@@ -125,6 +130,21 @@ impl Denoiser<'_> {
 /// The `values` where `noisy` has a sample, and otherwise 0.
 fn where_seen(values: Array, noisy: &Array) -> Array {
     values.zip(noisy, |value, noisy| if noisy.is_nan() { 0.0 } else { value })
+}
+
+/// On a flat field the network still finds faint blotches. So detail fades out where it is no stronger than those.
+fn without_ghosts(clean: Array, map: &NoiseMap) -> Array {
+    if clean.shape()[0] > 1 {
+        return clean;
+    }
+    let (rank, strength) = (clean.ndim() - 1, GHOSTS * map.grain.as_white(1));
+    let detail = &clean - box_mean(&box_mean(&clean, rank, GHOST_RADIUS), rank, GHOST_RADIUS);
+    let [power, noise] = [&detail, &map.levels].map(|values| box_mean(&values.pow2(), rank, GHOST_RADIUS));
+    // What is blank has no level, and stays.
+    let share = (noise * strength.powi(2))
+        .zip(&power, |ghosts, power| (power / ghosts.max(f32::MIN_POSITIVE)).powi(2))
+        .zip(&map.levels, |ratio, level| if level > 0.0 { (1.0 + ratio).recip() } else { 0.0 });
+    clean - detail * share
 }
 
 /// Noise has no mean, so the brightness must not change. What was lost goes back where the noise was.

@@ -12,7 +12,10 @@ const SHORTEST: usize = 32;
 const UNLIKE: f32 = 1.3;
 
 /// Or if the steps from line to line are typically this many times those along them.
-const APART: f32 = 5.0;
+const APART: f32 = 3.0;
+
+/// Fewer lines than this share vary at all in a drawing or a page.
+const LIVELY: f32 = 0.75;
 
 /// The source as traces, if it has two axes without names, and its rows or its columns have nothing to do with
 /// each other.
@@ -35,9 +38,10 @@ fn are_separate(rows: &Array) -> bool {
     let step = |a: &[f32], b: &[f32]| stats::median(a.iter().zip(b).map(|(a, b)| (a - b).abs()));
     let lines: Vec<&[f32]> = values.chunks(length).collect();
     let along: Vec<f32> = lines.iter().map(|line| step(line, &line[1..])).collect();
-    // Of lines that are mostly constant this says nothing.
     let pairs = || (1..lines.len()).filter(|&i| along[i] > 0.0 && along[i - 1] > 0.0);
     let unlike = stats::median(pairs().map(|i| (along[i] / along[i - 1]).ln().abs()));
     let apart = stats::median(pairs().map(|i| step(lines[i], lines[i - 1]) / along[i].min(along[i - 1])));
-    length >= SHORTEST && (unlike > UNLIKE.ln() + 2.0 / (length as f32).sqrt() || apart > APART)
+    length >= SHORTEST
+        && pairs().count() as f32 >= LIVELY * (lines.len() - 1) as f32
+        && (unlike > UNLIKE.ln() + 2.0 / (length as f32).sqrt() || apart > APART)
 }

@@ -126,6 +126,13 @@ mod tests {
     }
 
     #[test]
+    fn a_correlation_mirrors_the_edges() {
+        let counting = Array::new(&[2, 3], vec![0., 1., 2., 3., 4., 5.]);
+        assert_eq!(correlated(&counting, 1, &[1., 0., 10.]).into_values(), [11., 20., 11., 44., 53., 44.]);
+        assert_eq!(correlated(&counting, 0, &[1., 0., 0., 10., 0.]).into_values(), [30., 41., 52., 3., 14., 25.]);
+    }
+
+    #[test]
     fn a_gap_is_filled_from_its_own_frame() {
         let mut values = vec![f32::NAN; 10];
         (values[0], values[4]) = (2.0, 6.0);

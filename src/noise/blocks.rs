@@ -6,6 +6,7 @@
 
 use crate::compute::linalg::cosine;
 use crate::compute::vectorised;
+use crate::frames::{Array, ArrayExt};
 
 /// The most blocks taken from one picture; they give the level to about half a percent.
 const MOST_BLOCKS: usize = 12_000;
@@ -32,6 +33,9 @@ pub struct Block {
     /// The share of neighbours along a line that are exactly equal, and the least that others differ by.
     pub equal: f32,
     pub step: f32,
+    /// How evenly the differences are spread: their mean size squared, over their mean square, over that of Gaussian
+    /// noise. Edges and points have far less than 1.
+    pub evenness: f32,
 }
 
 /// Blocks are made smaller where fewer than this share of them miss no sample.
@@ -131,26 +135,42 @@ impl Transform {
         }
         let (area, [slow, middle, fast, even, structure]) =
             ((self.rows * self.columns) as f32, powers.map(|power| power.iter().sum()));
-        let (equal, step) = self.steps(picture, width);
-        Block { area, mean: base + total / area.sqrt(), slow, middle, fast, even, structure, equal, step }
+        let [equal, step, evenness] = self.steps(picture, width);
+        Block { area, mean: base + total / area.sqrt(), slow, middle, fast, even, structure, equal, step, evenness }
     }
 
-    /// A block's `equal` and `step`.
+    /// A block's `equal`, `step` and `evenness`.
     #[inline(always)]
-    fn steps(&self, picture: &[f32], width: usize) -> (f32, f32) {
+    fn steps(&self, picture: &[f32], width: usize) -> [f32; 3] {
         let (along, lines, pairs) =
             if self.rows > 1 { (width, self.rows - 1, self.columns) } else { (1, 1, self.columns - 1) };
-        let (mut equal, mut least) = ([0.0; SIDE], [f32::INFINITY; SIDE]);
+        let ([mut equal, mut sizes, mut squares], mut least) = ([[0.0; SIDE]; 3], [f32::INFINITY; SIDE]);
         for y in 0..lines {
-            let neighbours = picture[y * width..][..pairs].iter().zip(&picture[y * width + along..]);
-            for ((a, b), (equal, least)) in neighbours.zip(equal.iter_mut().zip(&mut least)) {
+            for (x, (a, b)) in
+                picture[y * width..][..pairs].iter().zip(&picture[y * width + along..]).enumerate().take(SIDE)
+            {
                 let step = (a - b).abs();
-                *equal += f32::from(step == 0.0);
-                *least = if step > 0.0 && step < *least { step } else { *least };
+                (equal[x], sizes[x], squares[x]) =
+                    (equal[x] + f32::from(step == 0.0), sizes[x] + step, squares[x] + step * step);
+                least[x] = if step > 0.0 && step < least[x] { step } else { least[x] };
             }
         }
-        (equal.iter().sum::<f32>() / (lines * pairs) as f32, least.into_iter().fold(f32::INFINITY, f32::min))
+        let [equal, size, square] =
+            [equal, sizes, squares].map(|sums| sums.iter().sum::<f32>() / (lines * pairs) as f32);
+        [equal, least.into_iter().fold(f32::INFINITY, f32::min), size * size / square * std::f32::consts::FRAC_PI_2]
     }
+}
+
+/// Each channel's blocks in some `parts` `[channels, height, width]`, as a function finds them in one plane.
+pub fn by_channel(parts: &[Array], of_plane: impl Fn(&[f32], [usize; 2]) -> Vec<Block>) -> Vec<Vec<Block>> {
+    let of_channel = |channel: usize| {
+        let of_part = |part: &Array| {
+            let shape = [part.shape()[1], part.shape()[2]];
+            of_plane(&part.values()[channel * shape[0] * shape[1]..][..shape[0] * shape[1]], shape)
+        };
+        parts.iter().flat_map(of_part).collect()
+    };
+    (0..parts[0].shape()[0]).map(of_channel).collect()
 }
 
 fn square(value: impl Fn(usize, usize) -> f32) -> Square {

@@ -8,7 +8,7 @@ use super::clipping::Levels;
 use super::curve::Curve;
 use super::fit::Fit;
 use super::grain::Grain;
-use crate::frames::{Array, ArrayExt, stats};
+use crate::frames::stats;
 
 /// Levels are said to differ from this factor on.
 const DIFFERENT: f32 = 1.25;
@@ -42,16 +42,15 @@ pub enum Trend {
 }
 
 impl Character {
-    /// Of `parts` whose channels have these `fits` and typical `levels`.
-    pub(super) fn new(fits: &[Fit], levels: &[f32], parts: &[Array], outliers: f32) -> Self {
+    /// Of channels with these `fits` and typical `levels`, and values in this `range`.
+    pub(super) fn new(fits: &[Fit], levels: &[f32], range: Levels, outliers: f32) -> Self {
         let noisiest = fits.iter().flat_map(|fit| &fit.curves).nth(stats::argmax(levels.iter().copied()));
         let (quietest, loudest) = stats::extremes(levels);
-        let ceiling = parts.iter().map(|part| Levels::of(&part.values())).reduce(|a, b| a + b).map(Levels::ceiling);
         Self {
             correlated: fits.iter().any(|fit| fit.grain != Grain::WHITE),
             trend: noisiest.map(trend).unwrap_or_default(),
             by_channel: loudest > DIFFERENT * quietest,
-            clipped: ceiling.is_some_and(f32::is_finite),
+            clipped: range.ceiling().is_finite(),
             outliers,
         }
     }

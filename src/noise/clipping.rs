@@ -29,6 +29,11 @@ impl Levels {
         Self { low, high, top: highest(values.iter().map(|&value| (value, 1))), count: values.len() }
     }
 
+    /// Whether there are only two values, as in line art and halftones.
+    pub fn is_binary(self) -> bool {
+        self.top[1].0 == self.low
+    }
+
     /// The value from which a sample only says that the light was at least that; infinite if none do.
     pub fn ceiling(self) -> f32 {
         let [at_top, next] = self.top.map(|(_, count)| count as f32);

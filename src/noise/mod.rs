@@ -1,5 +1,6 @@
 //! The one model of noise: how it is estimated from data that was never seen clean, mapped, and drawn.
 
+mod bands;
 mod blank;
 mod blocks;
 mod character;
@@ -11,6 +12,8 @@ mod map;
 mod model;
 mod outliers;
 mod quiet;
+#[cfg(test)]
+mod tests;
 
 pub use character::{Character, Trend};
 pub(crate) use clipping::Levels;

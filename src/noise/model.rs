@@ -8,6 +8,8 @@ use rand_distr::StandardNormal;
 use super::blank::{in_runs, shortest_run};
 use super::blocks::{Block, blocks};
 use super::character::Character;
+use super::clipping::Levels;
+use super::curve::Curve;
 use super::fit::Fit;
 use super::grain::BANDS;
 use super::map::NoiseMap;
@@ -40,6 +42,8 @@ pub struct Noise {
     outliers: Outliers,
     /// Runs of one value from this length on have no noise.
     blank_from: usize,
+    /// The mean of the parts that have noise.
+    brightness: f32,
 }
 
 impl Noise {
@@ -49,9 +53,10 @@ impl Noise {
             sigma,
             featureless: false,
             character: Character::default(),
-            fits: vec![Fit::white(sigma)],
+            fits: vec![Fit::white(vec![Curve::even(sigma)])],
             outliers: Outliers::default(),
             blank_from: usize::MAX,
+            brightness: 0.0,
         }
     }
 
@@ -64,7 +69,7 @@ impl Noise {
         let rows = if whole { extent[0] } else { (STRIP * STRIP * extent[0] / stack.size()).max(STRIP) };
         let strip = |top: usize| {
             let mut region: Vec<_> = extent.iter().map(|&length| 0..length).collect();
-            region[0] = top..extent[0].min(top + rows);
+            region[0] = top.min(extent[0].saturating_sub(rows))..extent[0].min(top + rows);
             Ok(stack.read_part(frame..frame + 1, &region)?.part(0))
         };
         let tops = (0..extent[0]).step_by(rows * stack.size().div_ceil(SURVEYED));
@@ -79,7 +84,11 @@ impl Noise {
             part.clone().reshaped(&[channels, part.len() / channels / width, width])
         };
         let mut parts: Vec<Array> = parts.iter().map(as_picture).collect();
-        let specks = Outliers::specks(&parts);
+        let range = parts.iter().map(|part| Levels::of(&part.values())).reduce(|a, b| a + b).expect("there is a part");
+        if pictures && range.is_binary() {
+            return Self::white(0.0);
+        }
+        let specks = Outliers::specks(&parts, [range.low, range.high]);
         for part in &mut parts {
             specks.locate(part, |_, _| 0.0).into_iter().for_each(|(at, median)| part.values_mut()[at] = median);
         }
@@ -110,7 +119,13 @@ impl Noise {
         let equal = bins.map(|bin| mean_of(bin, |block| block.equal)).fold(0.0, f32::max);
         let featureless = own.iter().all(|blocks| blocks.is_empty() || is_featureless(blocks))
             && own.iter().any(|blocks| !blocks.is_empty());
-        let mut noise = Self { featureless, fits, blank_from: shortest_run(equal), ..Self::white(0.0) };
+        let mut noise = Self {
+            featureless,
+            fits,
+            brightness: mean_of(own.concat(), |block| block.mean),
+            blank_from: shortest_run(equal),
+            ..Self::white(0.0)
+        };
         let variance = |(channel, blocks): (usize, &Vec<Block>)| {
             mean_of(blocks.clone(), |block| noise.level(channel, block.mean).powi(2))
         };
@@ -122,7 +137,7 @@ impl Noise {
         } else {
             Outliers::default()
         };
-        noise.character = Character::new(&noise.fits, &levels, &parts, noise.outliers.share);
+        noise.character = Character::new(&noise.fits, &levels, range, noise.outliers.share);
         noise
     }
 
@@ -144,13 +159,25 @@ impl Noise {
         curves[channel % curves.len()].level_at(value)
     }
 
-    /// The level of the finest noise at this brightness, which deblurring amplifies most, where it is strongest.
-    pub fn finest_at(&self, value: f32) -> f32 {
+    /// The root mean square of the channels' levels at this brightness.
+    pub fn level_at(&self, value: f32) -> f32 {
+        stats::rms(&self.fits.iter().flat_map(|fit| &fit.curves).map(|curve| curve.level_at(value)).collect::<Vec<_>>())
+    }
+
+    /// The white noise with the same finest grain, where that is strongest. It is what deblurring amplifies.
+    #[must_use]
+    pub fn finest(&self) -> Self {
         let of_fit = |fit: &Fit| {
-            let levels: Vec<f32> = fit.curves.iter().map(|curve| curve.level_at(value)).collect();
-            stats::rms(&levels) * fit.grain.levels[0][0].max(fit.grain.levels[1][0])
+            let strongest = fit.grain.levels[0][0].max(fit.grain.levels[1][0]) / fit.grain.of_a_channel()[0];
+            Fit::white(fit.finest.iter().map(|curve| curve.scaled(strongest)).collect())
         };
-        self.fits.iter().map(of_fit).fold(0.0, f32::max)
+        let finest = Self { fits: self.fits.iter().map(of_fit).collect(), ..self.clone() };
+        Self { sigma: finest.level_at(self.brightness), ..finest }
+    }
+
+    /// Whether some of what was measured was left, because it may be texture.
+    pub(crate) fn withholds(&self) -> bool {
+        self.fits.iter().any(|fit| fit.withheld > 1.0)
     }
 
     /// The level of one channel's noise in each band of its grain, over its standard deviation.
@@ -160,7 +187,7 @@ impl Noise {
 
     /// How many times more noise there might be, which could not be told from texture.
     pub fn uncertainty(&self) -> f32 {
-        self.fits.iter().map(|fit| fit.uncertainty).fold(1.0, f32::max)
+        self.fits.iter().filter(|fit| fit.ambiguous).map(|fit| fit.withheld).fold(1.0, f32::max)
     }
 
     /// The channels of `noisy` `[channels, ...extent]` that are denoised together, and the map of their noise.
@@ -201,7 +228,8 @@ impl Noise {
 
 /// Whether `parts` whose channels have these noisy `blocks` are in a camera's colours, and not grey thrice over.
 fn are_colours(parts: &[Array], blocks: &[Vec<Block>]) -> bool {
-    let level = |blocks: &Vec<Block>| stats::quantile(blocks.iter().map(|block| block.middle), 0.25).sqrt();
+    // A high quantile passes over the parts in which one colour is clipped.
+    let level = |blocks: &Vec<Block>| stats::quantile(blocks.iter().map(|block| block.fast), 0.75).sqrt();
     let (quietest, noisiest) = stats::extremes(&blocks.iter().map(level).collect::<Vec<_>>());
     let differ = |part: &Array| part.outer_iter().any(|channel| channel != part.index_axis(ndarray::Axis(0), 0));
     blocks.len() == 3 && noisiest < UNLIKE * quietest && parts.iter().any(differ)

@@ -2,7 +2,7 @@
 //!
 //! A lens spreads every real point over its neighbours, so a pixel that stands out alone was not made by light.
 
-use crate::frames::{Array, ArrayExt, stats};
+use crate::frames::{Array, ArrayExt};
 
 /// An outlier stands this many noise levels from its neighbours' median, which no photomultiplier's pulse does.
 const LEVELS: f32 = 8.0;
@@ -16,8 +16,9 @@ const SPILL: f32 = 0.07;
 /// More than this share of such pixels are no faults but single photons.
 const MOST_HOT: f32 = 0.003;
 
-/// Salt and pepper is found if both ends of the range stand out in this share of the pixels.
+/// Salt and pepper is found if both ends of the range stand out in this share of the pixels, and in more than so many.
 const LEAST_SPECKS: f32 = 5e-4;
+const FEWEST_SPECKS: f32 = 3.0;
 
 /// Values within this many noise levels of each other are alike.
 const ALIKE: f32 = 3.0;
@@ -34,16 +35,15 @@ pub struct Outliers {
 }
 
 impl Outliers {
-    /// The salt and pepper in some `parts` `[channels, height, width]`, which can be told before the noise is known.
-    pub fn specks(parts: &[Array]) -> Self {
-        let ends = parts.iter().map(|part| stats::extremes(&part.values()));
-        let ends = ends.fold([f32::INFINITY, f32::NEG_INFINITY], |[low, high], own| [low.min(own.0), high.max(own.1)]);
+    /// The salt and pepper in some `parts` `[channels, height, width]` whose values have these `ends`. It can be
+    /// told before the noise is known.
+    pub fn specks(parts: &[Array], ends: [f32; 2]) -> Self {
         let total = parts.iter().map(Array::len).sum::<usize>() as f32;
         let shares = ends.map(|end| {
             let alone = |part: &Array| find(part, |_, value, _| value == end, |pixel| pixel.stands_out(0.0)).len();
             parts.iter().map(alone).sum::<usize>() as f32 / total
         });
-        let found = shares.iter().all(|&share| share > LEAST_SPECKS);
+        let found = shares.iter().all(|&share| share > LEAST_SPECKS.max(FEWEST_SPECKS / total));
         Self { specks: found.then_some(ends), hot: false, share: if found { shares[0] + shares[1] } else { 0.0 } }
     }
 
@@ -67,11 +67,13 @@ impl Outliers {
         let suspect =
             |channel: usize, value: f32, step: f32| is_speck(value) || (self.hot && step > least[channel] / 2.0);
         find(channels, suspect, |pixel| {
-            let level = level(pixel.channel, pixel.median());
+            // If it is made of photons, it brings its own noise.
+            let near =
+                |share: f32| level(pixel.channel, pixel.median() + share * (pixel.value - pixel.median()).max(0.0));
             if is_speck(pixel.value) {
-                !pixel.has_company(ALIKE * level)
+                !pixel.has_company(ALIKE * near(0.0))
             } else {
-                pixel.stands_out(LEVELS * level) && !pixel.spills()
+                pixel.stands_out(LEVELS * near(0.5)) && !pixel.spills()
             }
         })
     }

@@ -53,9 +53,10 @@ pub fn have_noise(blocks: &[Block]) -> Vec<bool> {
     /// From dark to bright, a variance seldom changes by more than this.
     const FAR_QUIETER: f32 = 64.0;
     let varying: Vec<Block> = blocks.iter().copied().filter(|block| block.slow + block.fast > 0.0).collect();
-    let noisy: Vec<Block> = varying.iter().copied().filter(|block| !is_drawn(block)).collect();
+    let step = varying.iter().map(|block| block.step).fold(f32::INFINITY, f32::min);
+    let noisy: Vec<Block> = varying.iter().copied().filter(|block| !is_drawn(block, step)).collect();
     let least = if 2 * noisy.len() > varying.len() { common_variance(&noisy) / FAR_QUIETER } else { f32::INFINITY };
-    blocks.iter().map(|block| block.fast > least && !is_drawn(block)).collect()
+    blocks.iter().map(|block| block.fast > least && !is_drawn(block, step)).collect()
 }
 
 /// Those of the `blocks` that [`have_noise`].
@@ -74,16 +75,32 @@ pub fn common_variance(blocks: &[Block]) -> f32 {
 }
 
 /// Whether a block is exactly flat but for edges. Single photons on black are exactly flat too, but their
-/// spectrum is white; and so is rounded noise in part, but it moves by single steps.
-fn is_drawn(block: &Block) -> bool {
+/// spectrum is white; and so is rounded noise in part, but it moves by the least `step`.
+fn is_drawn(block: &Block, step: f32) -> bool {
     /// White noise has this much more in the slow coefficients than in the fast once in a hundred blocks.
     const EDGE: f32 = 2.5;
     const MOSTLY_FLAT: f32 = 0.7;
     /// Noise of this many steps leaves a tenth of all neighbours equal, and far from this share.
     const STEPS: f32 = 3.0;
     const PARTLY_FLAT: f32 = 0.3;
-    let flat = if block.fast > (STEPS * block.step).powi(2) { PARTLY_FLAT } else { MOSTLY_FLAT };
+    let flat = if block.fast > (STEPS * step).powi(2) { PARTLY_FLAT } else { MOSTLY_FLAT };
     block.equal > flat && block.slow > EDGE * block.fast
+}
+
+/// The blocks without those of stars, molecules and hot pixels, which are sharp enough to fill the fast coefficients.
+/// Single photons are as lonely, but they are common, and their spectrum is white.
+pub fn without_points(blocks: &[Block]) -> Vec<Block> {
+    /// Gaussian noise is hardly ever less even than this.
+    const LONELY: f32 = 0.6;
+    const COMMON: f32 = 0.2;
+    /// A point that is half a pixel wide has 2.3 times as much in the slow coefficients as in the fast.
+    const SPREAD: f32 = 1.5;
+    let common = blocks.iter().filter(|block| block.evenness < LONELY).count() as f32 > COMMON * blocks.len() as f32;
+    blocks
+        .iter()
+        .copied()
+        .filter(|block| block.evenness >= LONELY || (common && block.slow < SPREAD * block.fast))
+        .collect()
 }
 
 /// The blocks in bins of like brightness, from dark to bright. Rare brightnesses get smaller bins.
@@ -102,4 +119,10 @@ pub fn by_brightness<T: Copy>(mut blocks: Vec<T>, brightness: impl Fn(&T) -> f32
         rest = others;
     }
     bins
+}
+
+/// The `share` of a `bin` that ranks so in structure.
+pub fn ranked<T: Copy>(bin: &[T], share: [f32; 2], structure: impl Fn(&T) -> f32) -> Vec<T> {
+    let [low, high] = share.map(|share| stats::quantile(bin.iter().map(&structure), share));
+    bin.iter().copied().filter(|block| (low..=high).contains(&structure(block))).collect()
 }

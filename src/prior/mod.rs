@@ -17,5 +17,5 @@ pub use generator::{Generator, Misfit, Samples};
 pub(crate) use proximal::{Bounds, Prior};
 pub(crate) use refiner::{Refiner, refined};
 pub(crate) use sparsity::{Sparsity, TotalVariation};
-pub(crate) use unet::Architecture;
 pub use unet::UNet;
+pub(crate) use unet::{Architecture, Frozen};

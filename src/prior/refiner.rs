@@ -4,7 +4,7 @@ use burn::tensor::{Device, Tensor};
 use ndarray::Axis;
 
 use super::proximal::Prior;
-use super::unet::UNet;
+use super::unet::{Frozen, UNet};
 use super::view;
 use crate::compute::{array, rows};
 use crate::error::Result;
@@ -21,7 +21,7 @@ const LARGEST_NOISE: f32 = 10.0;
 
 /// A network that is not guided by a generator, on traces or pictures of one extent.
 pub struct Refiner<'a> {
-    pub network: &'a UNet,
+    pub network: &'a Frozen<'a>,
     /// Of one axis or two.
     pub extent: &'a [usize],
     /// The ways in which a picture is turned before the network sees it. It errs a little differently on
@@ -38,9 +38,9 @@ impl Refiner<'_> {
 
     /// The longest side of the planes of this `rank` that it should be given, context aside: one layer of a
     /// picture of 768×768 takes 30 MB, and a trace is padded to a cell's height.
-    pub fn longest(network: &UNet, rank: usize) -> usize {
+    pub fn longest(network: &Frozen, rank: usize) -> usize {
         const SIDE: usize = 768;
-        if rank == 1 { SIDE * SIDE / network.architecture.cell() } else { SIDE }
+        if rank == 1 { SIDE * SIDE / network.architecture().cell() } else { SIDE }
     }
 
     /// The channels `[channels, ...extent]` without their `noise`. Three are taken for colours.
@@ -53,9 +53,9 @@ impl Refiner<'_> {
             let each = (0..shape[0]).map(|i| self.noise(&planes.parts_in(&(i..i + 1)), &noise(i), device));
             Array::stack(&each.collect::<Vec<_>>()).reshaped(&shape)
         };
-        let found = match (shape[0], self.network.architecture.colours) {
-            (1, true) | (3, true) => self.noise(&picture, noise, device),
-            (3, false) | (1, false) => from_opponent(one_by_one(&to_opponent(picture), &|plane| noise.as_white(plane))),
+        let found = match (shape[0], self.network.architecture().colours) {
+            (1 | 3, true) => self.noise(&picture, noise, device),
+            (1 | 3, false) => from_opponent(one_by_one(&to_opponent(picture), &|plane| noise.as_white(plane))),
             _ => one_by_one(&picture, &|channel| noise.channel(channel)),
         };
         let limited =
@@ -74,7 +74,7 @@ impl Refiner<'_> {
                 if turn & 1 == 0 { planes } else { planes.moved(2, 1) }
             };
             let noise = NoiseMap { levels: turned(noise.levels.clone()), grain: noise.grain };
-            let features = view::pictures(&self.network.architecture, &[(&turned(noisy.clone()), &noise)], device);
+            let features = view::pictures(self.network.architecture(), &[(&turned(noisy.clone()), &noise)], device);
             let planes = array(self.network.forward(&features)).index_axis_move(Axis(0), 0).moved(2, 0);
             turned(planes.parts_in(&(0..noisy.shape()[0])))
         });

@@ -1,11 +1,13 @@
 //! A U-Net without biases that finds the noise in a picture.
 
-use burn::module::{Module, Param};
+use std::collections::HashMap;
+
+use burn::module::{Module, Param, ParamId};
 use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
 use serde::{Deserialize, Serialize};
 
-use crate::compute::conv3x3;
+use crate::compute::{Filters, conv3x3};
 
 /// A U-Net's shape.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,17 +96,47 @@ impl Architecture {
     }
 }
 
+/// Applies some 3×3 filters.
+type Convolve<'a> = &'a dyn Fn(Tensor<4>, &Param<Tensor<2>>) -> Tensor<4>;
+
+/// A network that is only applied, and so keeps its filters ready.
+pub struct Frozen<'a> {
+    network: &'a UNet,
+    filters: HashMap<ParamId, Filters>,
+}
+
+impl<'a> Frozen<'a> {
+    pub fn new(network: &'a UNet) -> Self {
+        let blocks = network.down.iter().chain(&network.up).flat_map(|level| &level.blocks);
+        let all = blocks.flat_map(|block| [&block.first, &block.second]).chain([&network.down[0].entry]);
+        Self { network, filters: all.map(|weights| (weights.id, Filters::new(weights.val()))).collect() }
+    }
+
+    pub fn architecture(&self) -> &Architecture {
+        &self.network.architecture
+    }
+
+    /// As [`UNet::forward`].
+    pub fn forward(&self, features: &Features) -> Tensor<4> {
+        self.network.through(features, &|x, weights| self.filters[&weights.id].apply(x))
+    }
+}
+
 impl UNet {
     /// The noise `[count, height, width, planes]` in the pictures. With no biases, it scales as the features do.
     pub(crate) fn forward(&self, features: &Features) -> Tensor<4> {
+        self.through(features, &|x, weights| conv3x3(x, weights.val()))
+    }
+
+    fn through(&self, features: &Features, conv: Convolve) -> Tensor<4> {
         let (top, mut skips) = (&self.down[0], Vec::new());
-        let mut x = top.forward(conv3x3(features.cells.clone(), top.entry.val()));
+        let mut x = top.forward(conv(features.cells.clone(), &top.entry), conv);
         for level in &self.down[1..] {
             skips.push(x.clone());
-            x = level.forward(conv1x1(pixel_unshuffle(x), level.entry.val()));
+            x = level.forward(conv1x1(pixel_unshuffle(x), level.entry.val()), conv);
         }
         for (level, skip) in self.up.iter().zip(skips.into_iter().rev()) {
-            x = level.forward(pixel_shuffle(conv1x1(x, level.entry.val())) + skip);
+            x = level.forward(pixel_shuffle(conv1x1(x, level.entry.val())) + skip, conv);
         }
         let [height, width] = features.extent;
         pixel_shuffle(conv1x1(x, self.head.val())).narrow(1, 0, height).narrow(2, 0, width)
@@ -112,10 +144,8 @@ impl UNet {
 }
 
 impl Level {
-    fn forward(&self, input: Tensor<4>) -> Tensor<4> {
-        self.blocks
-            .iter()
-            .fold(input, |x, block| conv3x3(relu(conv3x3(x.clone(), block.first.val())), block.second.val()) + x)
+    fn forward(&self, input: Tensor<4>, conv: Convolve) -> Tensor<4> {
+        self.blocks.iter().fold(input, |x, block| conv(relu(conv(x.clone(), &block.first)), &block.second) + x)
     }
 }
 

@@ -9,8 +9,8 @@ use rand::RngExt;
 use super::draws::{gaussian, log_uniform};
 use crate::context::Random;
 use crate::frames::colour::{from_opponent, to_light, to_opponent, to_srgb};
-use crate::frames::filter::{correlated, gaussian_mean};
-use crate::frames::{Array, ArrayExt};
+use crate::frames::filter::{binned, correlated, gaussian_mean};
+use crate::frames::{Array, ArrayExt, stats};
 
 /// A random camera's picture of a `scene` `[3, height, width]` in sRGB with a white of 1: the mean of many shots,
 /// and one of them.
@@ -19,7 +19,7 @@ pub fn photographed(scene: &Array, random: &mut Random) -> [Array; 2] {
     let exposure = if random.random_bool(0.5) { log_uniform(0.04, 1.0, random) } else { log_uniform(0.5, 1.4, random) };
     let light = camera.sensed(fringed(scene, random).mapv(|value| to_light(value.max(0.0)) * exposure));
     let processed = random.random_bool(0.6);
-    let electron = if processed { log_uniform(3e-4, 2e-2, random) } else { log_uniform(1e-4, 3e-2, random) };
+    let electron = if processed { log_uniform(1.5e-4, 1.5e-2, random) } else { log_uniform(1e-4, 3e-2, random) };
     let read = electron * log_uniform(1.0, 6.0, random);
     let deviations = light
         .clone()
@@ -29,12 +29,27 @@ pub fn photographed(scene: &Array, random: &mut Random) -> [Array; 2] {
     let noiseless = camera.developed(light);
     let clean = gaussian_mean(&((opposite + &noisy) / 2.0 - &noiseless), 2, 4.0) + noiseless;
     let noise = noisy - &clean;
-    // Noise reduction spares edges, so it acts on the noise alone.
-    let noisy =
-        (if processed { reduced(noise, random) } else { noise } + &clean).mapv_into(|value| value.clamp(0.0, 1.0));
-    let quality =
-        random.random_bool(if processed { 0.6 } else { 0.15 }).then(|| 100 - log_uniform(1.0, 35.0, random) as u8);
-    [clean, stored(noisy, quality)]
+    let noisy = (if processed { spared_at_edges(noise, &clean, random) } else { noise } + &clean)
+        .mapv_into(|value| value.clamp(0.0, 1.0));
+    let stored = if random.random_bool(if processed { 0.7 } else { 0.15 }) {
+        compressed(noisy, random)
+    } else {
+        stored(noisy, None)
+    };
+    [clean, stored]
+}
+
+/// Noise reduction acts on the noise alone, and leaves more of it wherever the `clean` picture has structure.
+fn spared_at_edges(noise: Array, clean: &Array, random: &mut Random) -> Array {
+    let (plain, grey) = (reduced(noise.clone(), random), clean.mean_part());
+    let busy = reduced(noise, random);
+    let level = stats::rms(&plain.values()).max(f32::MIN_POSITIVE);
+    let busy = &busy * (level * log_uniform(1.0, 3.0, random) / stats::rms(&busy.values()).max(f32::MIN_POSITIVE));
+    let (detail, threshold) = (
+        gaussian_mean(&(&grey - gaussian_mean(&grey, 2, 1.5)).pow2(), 2, 2.0).sqrt(),
+        level * log_uniform(0.5, 4.0, random),
+    );
+    (busy - &plain).zip(&detail, |more, detail| more * detail / (detail + threshold)) + plain
 }
 
 /// The scene through a lens that moves red one way and blue the other, by up to a pixel.
@@ -139,8 +154,22 @@ fn reduced(noise: Array, random: &mut Random) -> Array {
     from_opponent(Array::stack(&[brightness, colour.part(0), colour.part(1)]))
 }
 
+/// The `picture` `[3, height, width]` of even sides through a JPEG file, half the time with its colours at half the
+/// resolution.
+pub fn compressed(picture: Array, random: &mut Random) -> Array {
+    let quality = Some(100 - log_uniform(2.0, 50.0, random) as u8);
+    if random.random_bool(0.5) {
+        return stored(picture, quality);
+    }
+    let small = stored(binned(picture.clone(), 2), quality)
+        .resampled(picture.shape(), |axis, i| if axis == 0 { i } else { i / 2 });
+    let colours = correlated(&correlated(&small, 1, &[0.25, 0.5, 0.25]), 2, &[0.25, 0.5, 0.25]);
+    let luma = |colours: &Array| colours.part(0) * 0.299 + colours.part(1) * 0.587 + colours.part(2) * 0.114;
+    stored(&colours + (luma(&stored(picture, quality)) - luma(&colours)), None)
+}
+
 /// The `picture` `[3, height, width]` in 8 bits, and through a JPEG file if it has a `quality`.
-pub fn stored(picture: Array, quality: Option<u8>) -> Array {
+fn stored(picture: Array, quality: Option<u8>) -> Array {
     let [height, width] = [1, 2].map(|axis| picture.shape()[axis]);
     let bytes = picture.moved(0, 2).into_values().into_iter().map(|value| (value * 255.0 + 0.5) as u8).collect();
     let mut pixels = RgbImage::from_raw(width as u32, height as u32, bytes).expect("an array fills its shape");

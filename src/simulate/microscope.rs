@@ -39,7 +39,7 @@ pub fn specimen(texture: &Array, random: &mut Random) -> Array {
     let spots = if random.random_bool(0.4) { log_uniform(1.0, 200.0, random) as usize } else { 0 };
     let (longest, bend, direction) =
         (log_uniform(8.0, 200.0, random), log_uniform(0.01, 0.4, random), random.random_range(0.0..TAU));
-    let (spread, lens) = (log_uniform(0.1, TAU, random), log_uniform(0.7, 2.6, random));
+    let (spread, lens) = (log_uniform(0.1, TAU, random), log_uniform(0.5, 2.6, random));
     for object in 0..fibres + spots {
         let (length, area) =
             if object < fibres { (longest * random.random::<f32>(), 2.5 * lens) } else { (0.0, TAU * lens * lens) };
@@ -48,6 +48,11 @@ pub fn specimen(texture: &Array, random: &mut Random) -> Array {
             direction + spread * random.random::<f32>(),
             area * log_uniform(0.08, 1.0, random) / (1.0 + (fibres + spots) as f32 / 50.0).sqrt(),
         );
+        let strength = if object >= fibres && random.random_bool(0.1) {
+            strength * log_uniform(1.0, 30.0, random)
+        } else {
+            strength
+        };
         for _ in 0..=length as usize {
             for corner in [[0, 0], [0, 1], [1, 0], [1, 1]] {
                 let share: f32 = (0..2).map(|axis| 1.0 - (at[axis].fract() - corner[axis] as f32).abs()).product();

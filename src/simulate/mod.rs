@@ -8,7 +8,7 @@ mod problems;
 mod recipe;
 mod score;
 
-pub(crate) use camera::{photographed, saturated, stored};
+pub(crate) use camera::{compressed, photographed, saturated};
 pub(crate) use draws::log_uniform;
 pub use draws::{bernoulli_gaussian, camera_track, gaussian, random_filter, with_noise};
 pub(crate) use leaves::dead_leaves;

@@ -206,6 +206,17 @@ mod tests {
     use crate::frames::filter::box_mean;
 
     #[test]
+    fn one_tile_fades_into_the_next() {
+        let (tiling, mut result) = (Tiling::new([(8, Cut { longest: 4, halo: 2, step: 1 })]), Vec::new());
+        let append = |values: &[f32]| {
+            result.extend_from_slice(values);
+            Ok(())
+        };
+        tiling.faded(|seen| Ok(Array::from_elem(vec![seen.len()], 4.0 * seen.start as f32)), append).unwrap();
+        assert_eq!(result, [0., 0., 1., 3., 5., 7., 8., 8.]);
+    }
+
+    #[test]
     fn a_local_filter_gives_the_same_in_any_tiles_of_space_and_time() {
         let context = Context::default();
         let (mut random, movie) = (context.random(0), noise(&[7, 9, 11], 1));

@@ -9,7 +9,7 @@ use crate::context::Random;
 use crate::frames::filter::{correlated, gaussian_mean};
 use crate::frames::{Array, ArrayExt, stats};
 use crate::noise::{Curve, Grain, Knot, Noise, NoiseMap};
-use crate::simulate::{Detector, gaussian, log_uniform, photographed, specimen, stored};
+use crate::simulate::{Detector, compressed, gaussian, log_uniform, photographed, specimen};
 
 /// Where a crop's noise comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,7 +95,7 @@ impl Exposure {
         let [noisy, clean] = [noise + &clean, clean].map(|picture| picture.mapv_into(|value| value.clamp(0.0, 1.0)));
         match random.random_range(0..3) {
             0 => Self { clean, noisy, shown },
-            1 if colours => Self::measured([clean, stored(noisy, Some(random.random_range(60..98)))], random),
+            1 if colours => Self::measured([clean, compressed(noisy, random)], random),
             _ => Self {
                 shown: NoiseMap { grain: Grain::WHITE, ..NoiseMap::of_known(&noisy, &noisy - &clean) },
                 clean,
@@ -130,8 +130,8 @@ impl Exposure {
     /// Shown its own noise, as roughly as correlated noise can be told from a picture.
     fn measured([clean, noisy]: [Array; 2], random: &mut Random) -> Self {
         // A crop has fewer plain parts than a picture, so its own estimate errs more, but in the same ways.
-        let estimate = random.random_bool(0.5).then(|| Noise::estimate(std::slice::from_ref(&noisy)));
-        if let Some(estimate) = estimate.filter(|own| own.character.correlated && own.uncertainty() == 1.0)
+        let estimate = random.random_bool(0.7).then(|| Noise::estimate(std::slice::from_ref(&noisy)));
+        if let Some(estimate) = estimate.filter(|own| own.character.correlated && !own.withholds())
             && let [(_, shown)] = &estimate.maps(&noisy)[..]
         {
             return Self { shown: shown.clone(), clean, noisy };

@@ -23,7 +23,7 @@ fn bring_generator(desk: &Desk, widths: &[usize], latents: &Array) -> Array {
 }
 
 /// Flat shapes and a slope, in 0..1.
-fn drawing(height: usize, width: usize) -> Array {
+pub fn drawing(height: usize, width: usize) -> Array {
     Array::from_fn(&[height, width], |at| {
         let (y, x) = (at[0] as f32, at[1] as f32);
         0.4 + 0.2 * (x / 70.0).sin()
@@ -180,7 +180,10 @@ fn pictures_of_any_size_units_and_offset_gain_alike() {
         let result = desk.load("out.npy").mapv(|value| (value - offset) / scale);
         let gained = psnr(&result.values(), &clean.values(), 1.0) - psnr(&noisy.values(), &clean.values(), 1.0);
         assert!(gained > gain, "{height}×{width} times {scale}: {gained} dB");
-        assert!((stats::mean(&result.values()) - stats::mean(&noisy.values())).abs() < 1e-4);
+        assert!(
+            (stats::mean(&result.values()) - stats::mean(&noisy.values())).abs() < 1e-4,
+            "{height}×{width} times {scale}"
+        );
     }
 }
 

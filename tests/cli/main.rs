@@ -9,6 +9,8 @@ mod library;
 mod manual;
 mod missing;
 mod mistakes;
+mod movies;
+mod real_noise;
 mod reproduce;
 mod train;
 

@@ -5,6 +5,7 @@ use unsmear::simulate::{psnr, with_noise};
 use unsmear::train::{Data, Settings, train};
 use unsmear::{Context, Error};
 
+use super::real_noise::gain;
 use super::{Desk, number, random, repository};
 
 /// Signed bumps of three free parameters, in units of thousands.
@@ -135,4 +136,39 @@ fn checkpoints_of_format_version_1_still_open() {
         (unsmear::denoise::Settings { prior: Some(prior), sigma: Some(20.0), ..Default::default() }, Vec::new());
     unsmear::denoise::denoise(&noisy, &mut restored, &settings, &context).unwrap();
     assert!(psnr(&restored, &expected.values(), 255.0) > 40.0);
+}
+
+/// The results are those of the release that wrote format 1.
+#[test]
+fn a_refiner_of_format_version_1_gives_what_it_gave() {
+    let desk = Desk::new();
+    for name in ["refiner.safetensors", "picture.npy", "picture-denoised.npy"] {
+        desk.write(name, std::fs::read(repository().join("tests/format-1").join(name)).unwrap());
+    }
+    desk.ok("denoise picture.npy --prior refiner.safetensors --sigma 0.1 -o out.npy");
+    let [noisy, then, now] =
+        ["picture.npy", "picture-denoised.npy", "out.npy"].map(|name| desk.load(name).into_values());
+    assert!(psnr(&noisy, &then, 1.0) < 30.0 && psnr(&now, &then, 1.0) > 60.0, "{}", psnr(&now, &then, 1.0));
+}
+
+#[test]
+fn noisy_samples_are_noticed_and_give_a_prior_that_improves_them() {
+    let (desk, clean) = (Desk::new(), bumps(400, 0));
+    let sigma = 0.4 * unsmear::frames::stats::deviation(&clean.values());
+    let noisy = with_noise(clean.clone(), sigma, &mut random(1));
+    desk.save("clean.npy", &clean);
+    desk.save("noisy.npy", &noisy);
+    assert!(desk.ok("train clean.npy --epochs 1 --hidden 20")["noise"].is_null());
+    assert!((number(&desk.ok("train noisy.npy --epochs 4 --hidden 100")["noise"]) / sigma - 1.0).abs() < 0.05);
+    let gained = gain(&noisy, &desk.denoised(0, &noisy, "--prior prior.safetensors"), &clean);
+    assert!(gained > 7.0, "{gained}");
+}
+
+#[test]
+fn a_noisy_picture_is_noticed_and_gives_a_prior_that_improves_it() {
+    let (desk, clean) = (Desk::new(), super::denoise::drawing(120, 150));
+    let noisy = with_noise(clean.clone(), 0.1, &mut random(1));
+    desk.save("noisy.npy", &noisy);
+    assert!((number(&desk.ok("train noisy.npy --model refiner --epochs 1 --batch 1")["noise"]) - 0.1).abs() < 0.005);
+    assert!(gain(&noisy, &desk.denoised(0, &noisy, "--prior prior.safetensors"), &clean) > 10.0);
 }

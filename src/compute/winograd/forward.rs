@@ -3,7 +3,7 @@
 use pulp::Simd;
 use rayon::prelude::*;
 
-use super::transforms::{Picture, column, filters_to_points, gather, scaled};
+use super::transforms::{Picture, column, gather, scaled};
 
 /// Patches multiplied together: with two vectors of channels each, they fill AVX2's 16 registers.
 const ROWS: usize = 6;
@@ -11,10 +11,10 @@ const ROWS: usize = 6;
 /// Patches transformed together, so that they stay in a core's cache.
 const BATCH: usize = 4 * ROWS;
 
-/// Correlates `source` `[count, height, width, inputs]` with `weights` `[3, 3, inputs, outputs]`.
-pub fn correlate(source: &[f32], [count, height, width, inputs]: [usize; 4], weights: &[f32]) -> Vec<f32> {
-    let outputs = weights.len() / (9 * inputs);
-    let (filters, mut result) = (filters_to_points(weights), vec![0.0; count * height * width * outputs]);
+/// Correlates `source` `[count, height, width, inputs]` with `filters` as points `[6, 6, inputs, outputs]`.
+pub fn correlate(source: &[f32], [count, height, width, inputs]: [usize; 4], filters: &[f32]) -> Vec<f32> {
+    let outputs = filters.len() / (36 * inputs);
+    let mut result = vec![0.0; count * height * width * outputs];
     // A band is four rows of one picture.
     let mut bands: Vec<Band> = (result
         .chunks_mut(height * width * outputs)
@@ -24,7 +24,7 @@ pub fn correlate(source: &[f32], [count, height, width, inputs]: [usize; 4], wei
     })
     .collect();
     bands.par_chunks_mut((8 * BATCH).div_ceil(width.div_ceil(4))).for_each(|bands| {
-        pulp::Arch::new().dispatch(Job { bands, filters: &filters, height, width, inputs, outputs });
+        pulp::Arch::new().dispatch(Job { bands, filters, height, width, inputs, outputs });
     });
     result
 }

@@ -10,4 +10,4 @@ mod transforms;
 
 pub use backward::filter_gradient;
 pub use forward::correlate;
-pub use transforms::CHANNEL_STEP;
+pub use transforms::{CHANNEL_STEP, filters_to_points};

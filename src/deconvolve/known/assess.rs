@@ -5,12 +5,12 @@ use std::ops::Range;
 use super::deblur::Conditions;
 use super::psf::Psf;
 use super::spectrum::{Mismatch, mismatch};
-use crate::compute::ranges;
 use crate::context::Context;
 use crate::error::Result;
 use crate::frames::filter::{box_mean, filled};
-use crate::frames::{Array, ArrayExt, Stack, coordinates, stats};
+use crate::frames::{Array, ArrayExt, Stack, stats};
 use crate::noise::{Levels, Noise};
+use crate::solve::{Cut, Tiling};
 
 /// The samples of the part of a frame that the PSF is checked on, and the fewest PSFs across it.
 const PATCH: usize = 1 << 16;
@@ -40,16 +40,12 @@ pub fn assess(
 ) -> Result<Assessment> {
     let (extent, rank) = (stack.extent(), psf.taps().ndim());
     let side = |psf: usize| if rank == 1 { PATCH } else { PATCH.isqrt() }.max(PSFS_ACROSS * psf);
-    let spans: Vec<_> =
-        extent.iter().zip(psf.taps().shape()).map(|(&length, &psf)| ranges(length, side(psf))).collect();
-    let counts: Vec<usize> = spans.iter().map(Vec::len).collect();
-    let region = |index| {
-        coordinates(index, &counts).into_iter().zip(&spans).map(|(i, spans)| spans[i].clone()).collect::<Vec<_>>()
-    };
+    let cuts = extent.iter().zip(psf.taps().shape()).map(|(&length, &psf)| (length, Cut::every(side(psf))));
+    let regions: Vec<_> = Tiling::new(cuts).tiles().map(|tile| tile.own).collect();
     let (mut levels, mut details) = (Vec::new(), Vec::new());
-    for index in 0..counts.iter().product() {
+    for region in &regions {
         context.proceed()?;
-        let patch = stack.read_part(frame..frame + 1, &region(index))?.part(0);
+        let patch = stack.read_part(frame..frame + 1, region)?.part(0);
         let grey = filled(patch.mean_part(), rank);
         levels.push(Levels::of(&patch.values()));
         details.push(stats::rms(&(&grey - box_mean(&grey, rank, DETAIL_RADIUS)).values()));
@@ -57,10 +53,10 @@ pub fn assess(
     let levels = levels.into_iter().reduce(|a, b| a + b).expect("there is a patch");
     let mut conditions = Conditions { noise, srgb, model_error: 0.0, levels };
     let best = stats::argmax(details.iter().copied());
-    let patch = stack.read_part(frame..frame + 1, &region(best))?.part(0);
+    let patch = stack.read_part(frame..frame + 1, &regions[best])?.part(0);
     let (found, level) = fit_spectrum(&patch, psf, &conditions);
     conditions.model_error = found.as_noise;
-    Ok(Assessment { conditions, mismatch: found.share, patch: region(best), detail: details[best] / level })
+    Ok(Assessment { conditions, mismatch: found.share, patch: regions[best].clone(), detail: details[best] / level })
 }
 
 /// How well the PSF explains the spectrum of a `patch` `[channels, ...extent]`, and the noise level there.

@@ -18,7 +18,7 @@ use crate::frames::filter::{box_mean, filled};
 use crate::frames::{Array, ArrayExt, stats};
 use crate::noise::{Levels, Noise};
 use crate::operator::{Convolution, Grid, Masked, Operator};
-use crate::prior::{Bounds, Refiner, UNet};
+use crate::prior::{Bounds, Frozen, Refiner};
 use crate::solve::{Admm, Problem};
 
 /// The prior's weight. A least-squares step passes at most 1 / 2√weight of a level as noise, so with a quarter
@@ -63,10 +63,10 @@ impl Conditions {
     /// The level of all that the blur does not explain, in a sample of this brightness.
     pub fn level_at(&self, value: f32) -> f32 {
         let noise = self.srgb.map_or_else(
-            || self.noise.finest_at(value),
+            || self.noise.level_at(value),
             |white| {
                 let stored = to_srgb(value / white);
-                let half = self.noise.finest_at(stored * white) / white / 2.0;
+                let half = self.noise.level_at(stored * white) / white / 2.0;
                 (to_light(stored + half) - to_light(stored - half)) * white
             },
         );
@@ -86,7 +86,7 @@ pub fn deblur(
     blurred: &Array,
     psf: &Psf,
     conditions: &Conditions,
-    network: &UNet,
+    network: &Frozen,
     decay: f32,
     context: &Context,
 ) -> Result<(Array, f32)> {

@@ -12,7 +12,7 @@ use crate::error::{Result, require, within};
 use crate::frames::{Array, ArrayExt, InLight, Sink, Source, Stack, stats};
 use crate::noise::Noise;
 use crate::outcome::Outcome;
-use crate::prior::{Checkpoint, Refiner};
+use crate::prior::{Checkpoint, Frozen, Refiner};
 use crate::solve::{Cut, Tiling};
 
 /// A picture was blurred in linear light if undoing sRGB leaves less than this share of the PSF's mismatch, and
@@ -77,7 +77,9 @@ pub fn restore(
     let each = |look: &(dyn Fn(usize) -> Result<Assessment> + Sync)| -> Result<Vec<_>> {
         map_parts(&context.device, &(0..stack.count()).collect::<Vec<_>>(), |&frame| look(frame)).into_iter().collect()
     };
-    let noise = |frame| sigma.map_or_else(|| Noise::of_frame(&stack, frame), |sigma| Ok(Noise::white(sigma)));
+    let noise = |frame| -> Result<Noise> {
+        sigma.map_or_else(|| Ok(Noise::of_frame(&stack, frame)?.finest()), |sigma| Ok(Noise::white(sigma)))
+    };
     let frames = each(&|frame| assess(&stack, frame, &psf, noise(frame)?, None, context))?;
     require!(frames.iter().any(|frame| frame.conditions.levels.low.is_finite()), "all its samples are missing");
 
@@ -107,9 +109,9 @@ fn sharpen(
     context: &Context,
 ) -> Result<Outcome<Restoration>> {
     let prior = Checkpoint::built_in("photo", &context.device)?;
-    let network = prior.refiner.as_ref().expect("the photo prior is a refiner");
+    let network = &Frozen::new(prior.refiner.as_ref().expect("the photo prior is a refiner"));
     // What a tile's unseen margin leaves uncertain dies out within a PSF's length.
-    let (side, cell) = (psf.taps().shape().iter().max().copied().unwrap_or(1), network.architecture.cell());
+    let (side, cell) = (psf.taps().shape().iter().max().copied().unwrap_or(1), network.architecture().cell());
     let longest = Refiner::longest(network, psf.taps().ndim()).max(2 * side);
     let cut = Cut { longest, halo: (Refiner::CONTEXT + side).next_multiple_of(cell), step: cell };
     let of_tile = |frame: usize, tile: &Array| deblur(tile, &psf, &frames[frame].conditions, network, DECAY, context);

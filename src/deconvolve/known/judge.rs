@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::frames::{Array, ArrayExt, stats};
 use crate::outcome::{Judgement, Limit, Measure};
-use crate::prior::UNet;
+use crate::prior::Frozen;
 
 const MOST_MISMATCH: f32 = 0.35;
 const MOST_GAIN_OF_TURNING: f32 = 1.03;
@@ -28,7 +28,7 @@ pub fn judge(
     psf: &Psf,
     conditions: &Conditions,
     [mismatch, residual]: [f32; 2],
-    network: &UNet,
+    network: &Frozen,
     context: &Context,
 ) -> Result<Judgement> {
     Ok(Judgement::new("the PSF explains which detail the input lacks")
@@ -72,7 +72,7 @@ fn gain_of_turning(
     patch: &Array,
     psf: &Psf,
     conditions: &Conditions,
-    network: &UNet,
+    network: &Frozen,
     context: &Context,
 ) -> Result<f32> {
     let turned = psf.turned();

@@ -115,9 +115,7 @@ impl Block {
     pub fn denoised(self, faint: &Faint, wavelets: &Wavelets) -> Array2<f32> {
         let Self { mut active, rest, .. } = self;
         for (index, ring) in rings().enumerate() {
-            let (own, count) = (rest.slice(s![ring.clone(), ..]), ring.len() as f32);
-            // Laurent and Massart's bound on the tail of χ².
-            let by_chance = 1.0 + 2.0 * (FLASH / count).sqrt() + 2.0 * FLASH / count;
+            let (own, by_chance) = (rest.slice(s![ring.clone(), ..]), by_chance(ring.len()));
             let in_time = power_in_time(own);
             let steady = in_time.mean().unwrap_or(0.0) < 1.0 + 3.0 * (2.0 / own.len() as f32).sqrt();
             if steady
@@ -165,8 +163,13 @@ impl Faint {
     }
 }
 
+/// The mean square that so many values of noise stay below: Laurent and Massart's bound on the tail of χ².
+pub fn by_chance(count: usize) -> f32 {
+    1.0 + 2.0 * (FLASH / count as f32).sqrt() + 2.0 * FLASH / count as f32
+}
+
 /// The mean square of some `courses` at each moment.
-fn power_in_time(courses: ArrayView2<f32>) -> Array1<f32> {
+pub fn power_in_time(courses: ArrayView2<f32>) -> Array1<f32> {
     let mut sums = Array1::zeros(courses.ncols());
     courses.rows().into_iter().for_each(|course| sums.zip_mut_with(&course, |sum, value| *sum += value * value));
     sums / courses.nrows() as f32

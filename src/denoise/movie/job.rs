@@ -89,7 +89,7 @@ fn denoise_part(
             frames.index_axis(Axis(0), (2 * i + 1) * count / (2 * count.min(SURVEYED))).to_owned().middle(SURVEYED_SIDE)
         })
         .collect();
-    let noise = sigma.map_or_else(|| Noise::estimate(&surveyed), Noise::white);
+    let mut noise = sigma.map_or_else(|| Noise::estimate(&surveyed), Noise::white);
     let tried = surveyed.iter().step_by(3).map(|frame| kept_by_network(&frame.middle(TRIED_SIDE), &noise, denoiser));
     let alone = stats::mean(&tried.collect::<Result<Vec<_>>>()?);
 
@@ -97,6 +97,7 @@ fn denoise_part(
     let mut each: Vec<_> = frames.outer_iter_mut().collect();
     let blanks: Vec<Vec<Run>> = each.par_iter_mut().map(|frame| without_faults(frame, &noise)).collect();
     let still = (noise.sigma > 0.0).then(|| Still::survey(&frames.view(), &noise));
+    noise.featureless = noise.featureless && still.as_ref().is_some_and(Still::is_featureless);
     // The mean has 1/count of the noise, of which the network keeps more, since more of the picture shows.
     let of_mean = (alone * (count as f32).sqrt()).min(1.0) / count as f32;
     let method = match still.filter(|still| still.kept() + of_mean < GAIN_OF_MERGING * alone + NEGLIGIBLE) {

@@ -6,7 +6,7 @@ use std::f32::consts::PI;
 use ndarray::{Array1, Array2, Array3, ArrayView2, ArrayView3, ArrayViewD, ArrayViewMutD, Axis, Zip, s};
 use rayon::prelude::*;
 
-use super::block::{Block, Faint, SIDE};
+use super::block::{Block, Faint, SIDE, by_chance, power_in_time};
 use super::wavelets::Wavelets;
 use crate::compute::linalg::cosine;
 use crate::denoise::refine::Denoiser;
@@ -21,6 +21,12 @@ const SURVEYED: usize = 7;
 /// Differences in time measure the noise better than one frame can, unless things move. So they may correct the
 /// level, overall and again in each block, by no more than this factor.
 const CORRECTION: f32 = 1.5;
+
+/// The tallest pulse makes a moment of a block this many times as noisy.
+const TALLEST: f32 = 2.0;
+
+/// The fast cosines' power may be this many times the noise's. What is more is detail that moves, and would be lost.
+const TOLERATED: f32 = 1.3;
 
 /// What is known of a part of a movie before it is denoised.
 pub struct Still {
@@ -71,6 +77,11 @@ impl Still {
         Self { mean, counts, channels }
     }
 
+    /// Whether even the mean shows nothing but noise.
+    pub fn is_featureless(&self) -> bool {
+        Noise::estimate(std::slice::from_ref(&self.mean)).featureless
+    }
+
     /// The share of the noise's variance that would be left as error in the changes.
     pub fn kept(&self) -> f32 {
         stats::mean(&self.channels.iter().map(|channel| channel.kept).collect::<Vec<_>>())
@@ -112,6 +123,10 @@ impl Channel {
         };
         let places: Vec<_> = tops.iter().flat_map(|top| lefts.iter().map(move |left| (top, left))).collect();
         let courses: Vec<Array2<f32>> = places.into_par_iter().map(of_corner).collect();
+        let fast = stats::mean(
+            &courses.iter().map(|own| step_power(own.slice(s![SIDE * SIDE / 2.., ..]))).collect::<Vec<_>>(),
+        );
+        let moving = if noise.character.correlated { 0.0 } else { (fast - TOLERATED).max(0.0) };
         whitening.learn_spectrum(&courses, noise.bands(index));
 
         let wavelets = &whitening.wavelets;
@@ -120,7 +135,7 @@ impl Channel {
         let powers: Vec<_> = blocks.par_iter().map(|block| block.powers(wavelets)).collect();
         let faint = Faint::new(&powers, wavelets, moments);
         let kept = blocks.iter().zip(&powers).map(|(block, powers)| block.kept(powers, &faint, wavelets));
-        Self { kept: stats::mean(&kept.collect::<Vec<_>>()), whitening, faint }
+        Self { kept: stats::mean(&kept.collect::<Vec<_>>()) + moving, whitening, faint }
     }
 
     /// Works down the frames, a row of blocks at a time, and overwrites what no later row needs.
@@ -258,11 +273,17 @@ impl Whitening {
         self.spectrum = self.order.iter().map(level).collect();
     }
 
-    /// The `courses` with white noise of level 1, and the block's own level by which they were divided as well.
-    fn whitened(&self, mut courses: Array2<f32>) -> (Array2<f32>, f32) {
+    /// The `courses` with white noise of level 1, and the block's own level at each moment, by which they were
+    /// divided as well.
+    fn whitened(&self, mut courses: Array2<f32>) -> (Array2<f32>, Array1<f32>) {
         courses.rows_mut().into_iter().zip(&self.spectrum).for_each(|(mut course, level)| course *= level.recip());
-        let level = step_power(courses.slice(s![SIDE * SIDE / 2.., ..])).sqrt().clamp(CORRECTION.powi(-2), CORRECTION);
-        (courses * level.recip(), level)
+        let fast = courses.slice(s![SIDE * SIDE / 2.., ..]);
+        let usual = step_power(fast).sqrt().clamp(CORRECTION.powi(-2), CORRECTION);
+        // One tall pulse fills all cosines alike, which nothing that came through a lens does.
+        let limit = usual * usual * by_chance(fast.nrows());
+        let levels = power_in_time(fast)
+            .mapv_into(|power| if power > limit { power.sqrt().min(TALLEST * usual) } else { usual });
+        (courses * levels.recip(), levels)
     }
 
     /// A block's changes `[SIDE, SIDE, moments]` from its white `courses`, whose noise had this level `in_time`.

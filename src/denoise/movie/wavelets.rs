@@ -57,3 +57,24 @@ fn split(courses: ArrayView2<f32>, octaves: usize) -> Vec<Array2<f32>> {
     }
     bands
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compute::testing::{assert_close, noise};
+
+    #[test]
+    fn the_bands_add_up_and_have_the_variances_that_they_claim() {
+        for length in [2, 3, 20, 131] {
+            let draws: Array2<f32> = noise(&[3000, length], 1).into_dimensionality().unwrap();
+            let courses = &draws - &draws.mean_axis(Axis(1)).unwrap().insert_axis(Axis(1));
+            let wavelets = Wavelets::new(length);
+            let parts = wavelets.split(courses.view());
+            for (band, part) in wavelets.bands.iter().zip(&parts) {
+                assert!((part.pow2().mean().unwrap() / band.variance - 1.0).abs() < 0.06, "{length}");
+            }
+            let sum = parts.into_iter().reduce(|a, b| a + b).unwrap();
+            assert_close(sum.as_slice().unwrap(), courses.as_slice().unwrap(), 1e-5);
+        }
+    }
+}
