@@ -57,6 +57,8 @@ fn write_inputs(folder: &Path, context: &Context) -> Result<()> {
     for (name, side) in [("photo-127.npy", 127), ("photo-768.npy", 768), ("photo-3000.npy", 3000)] {
         save(name, with_noise(photograph(side).mean_part(), 0.1, random))?;
     }
+    save("colour-768.npy", with_noise(photograph(768).moved(0, 2), 0.1, random))?;
+    save("dim-movie.npy", with_noise(Array::stack(&vec![photograph(256).mean_part(); 600]), 0.5, random))?;
     let grey =
         |height: usize, width: usize| Array::stack(&[photograph(128).mean_part().window(&[0, 0], &[height, width])]);
     for (name, common) in [
@@ -149,6 +151,8 @@ fn jobs<'a>(folder: &'a Path, context: &'a Context) -> Vec<Job<'a>> {
         Job("denoise photo-127.npy", denoise(None, auto), Some(127.0 * 127.0 * pixel)),
         Job("denoise photo-768.npy", denoise(None, auto), Some(768.0 * 768.0 * pixel)),
         Job("denoise photo-3000.npy", denoise(None, auto), Some(9e6 * pixel)),
+        Job("denoise colour-768.npy", denoise(None, auto), Some(768.0 * 768.0 * pixel / 2.0)),
+        Job("denoise dim-movie.npy", denoise(None, auto), None),
         Job("deconvolve blurred-256.npy --psf kernel.npy", restore(), None),
         Job("deconvolve blurred-1000.npy --psf kernel.npy", restore(), None),
         Job("recover measured.npy --matrix A.npy", recover, None),
