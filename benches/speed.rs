@@ -132,7 +132,7 @@ fn jobs<'a>(folder: &'a Path, context: &'a Context) -> Vec<Job<'a>> {
         train::train(&Data::Samples(input), &Default::default(), None, &mut |_| Ok(()), context).map(drop)
     });
     // Multiply-adds: of a digit in training, of a pixel in the photo prior without Winograd, of a frame's two transforms.
-    let (digit, pixel, frame) = (1.19e6, 2.0 * 59e3, 2.0 * 1.25 * 16384.0 * 14.0);
+    let (digit, pixel, frame) = (1.19e6, 2.0 * 85e3, 2.0 * 1.25 * 16384.0 * 14.0);
     let (auto, blind) = (denoise::Method::Auto, deconvolve::Method::Auto);
     vec![
         Job("train training.npy", train, Some(2300.0 * 128.0 * digit)),

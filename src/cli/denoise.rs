@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use unsmear::denoise::denoise;
+use unsmear::denoise::{denoise, denoised_layout};
 use unsmear::frames::{Sink, Source};
 use unsmear::io::{Format, Input, Outputs, files};
 use unsmear::report::{Excerpt, denoising_preview};
@@ -77,7 +77,16 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
             Ok(report)
         };
         let about_input = |sink: &mut dyn Sink| job(sink).map_err(|error: Error| error.about(&input.path));
-        let mut own = flags.prior.restore(&mut outputs, destination, &input.layout(), about_input)?;
+        let (usual, format) = (input.layout(), Format::of(destination)?);
+        let wanted = if settings.sigma == Some(0.0) { usual.clone() } else { denoised_layout(&input)? };
+        let layout = if format == Format::Tiff { &wanted } else { &usual };
+        let mut own = flags.prior.restore(&mut outputs, destination, layout, about_input)?;
+        own.lines.extend(match format {
+            _ if wanted == usual => None,
+            Format::Tiff => Some("it has few counts, so the result is in floating point".into()),
+            Format::Png | Format::Jpeg => Some("it has few counts, whose fractions a .tif would keep".into()),
+            _ => None,
+        });
         flags.preview.iter().zip(preview).try_for_each(|(path, figure)| outputs.picture(path, &figure.draw()))?;
         summary.written = outputs.commit()?.to_vec();
         summary.lines.push(format!("{}: {}", input.path.display(), own.lines.join("; ")));

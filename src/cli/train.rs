@@ -143,7 +143,7 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     }));
     lines.extend((trained.resumed > 0).then(|| format!("went on from an earlier run's {} epochs", trained.resumed)));
     lines.extend(trained.curves.iter().map(|Curve { network, epochs }| {
-        format!("{network}: validation loss {:.5} after {} epochs", epochs[epochs.len() - 1].validation, epochs.len())
+        format!("{network}: validation loss {:.3e} after {} epochs", epochs[epochs.len() - 1].validation, epochs.len())
     }));
     let test = matches!(data, Data::Digits(_)).then(|| test_error(&trained.prior, shown, context)).transpose()?;
     lines.extend(test.map(|error| format!("autoencoder: mean squared error {error:.5} on the test digits")));

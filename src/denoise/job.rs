@@ -7,7 +7,8 @@ use super::samples::{Samples, denoise_samples};
 use super::settings::{Method, Report, Settings};
 use crate::context::Context;
 use crate::error::Result;
-use crate::frames::{Array, ArrayExt, Sink, Source, describe};
+use crate::frames::{Array, ArrayExt, Depth, Layout, Sink, Source, Stack, describe, stats};
+use crate::noise::Noise;
 use crate::outcome::{Judgement, Outcome};
 use crate::prior::Checkpoint;
 use crate::solve::{Cut, Tile, Tiling};
@@ -71,6 +72,25 @@ pub fn denoise(
     let Some(generator) = &prior.generator else { return denoise_pictures(input, output, &prior, settings, context) };
     let samples = Samples::new(input, generator)?;
     denoise_samples(&samples, &Restorer::new(&prior, samples.recording(), settings, context)?, output, context)
+}
+
+/// The layout in which to store the result for an `input`: its own, but in floating point if it holds so few counts that
+/// whole numbers would lose the result, and the light of its dim parts.
+///
+/// # Errors
+/// If the input cannot be read.
+pub fn denoised_layout(input: &dyn Source) -> Result<Layout> {
+    /// With fewer counts than this between dark and bright, rounding adds more error than denoising leaves.
+    const FEW: f32 = 48.0;
+    let layout = input.layout();
+    if layout.depth == Depth::Float {
+        return Ok(layout);
+    }
+    let stack = Stack::planes(input, 2)?;
+    let survey = stack.survey(4, 512)?;
+    let [dark, bright] = [0.01, 0.99].map(|share| stats::quantile(survey.iter().copied(), share));
+    let few = bright - dark < FEW && Noise::of_frame(&stack, stack.count() / 2)?.sigma > 0.0;
+    Ok(if few { Layout { depth: Depth::Float, ..layout } } else { layout })
 }
 
 fn copy(input: &dyn Source, output: &mut dyn Sink, context: &Context) -> Result<Outcome<Report>> {

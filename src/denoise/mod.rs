@@ -23,6 +23,6 @@ mod traces;
 
 pub use descent::{Descent, SignFlip, Start};
 pub(crate) use descent::{Projection, Search};
-pub use job::denoise;
+pub use job::{denoise, denoised_layout};
 pub use recover::{Measurement, recover, recovered_layout};
 pub use settings::{Across, Method, Report, Settings};

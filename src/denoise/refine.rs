@@ -1,6 +1,6 @@
 //! Taking the noise out of one trace or picture in memory.
 
-use ndarray::{Axis, Slice};
+use ndarray::{ArrayViewD, Axis, Slice, Zip};
 
 use crate::context::Context;
 use crate::error::Result;
@@ -21,6 +21,10 @@ const ROUNDING: f32 = 1e-6;
 /// A camera's noise darkens its shadows by about its variance over their brightness. From this share of white on, that
 /// is more than the removed noise leaves of error.
 const STRONG: f32 = 0.04;
+
+/// A bar or padding that stands this many noise levels beyond the picture's range is hidden from the network, which
+/// would ring around it. So is lettering of the same value.
+const DETACHED: f32 = 8.0;
 
 /// The blotches that the network makes of pure noise, as a share of its level; and their radius.
 const GHOSTS: f32 = 0.06;
@@ -50,14 +54,25 @@ impl Denoiser<'_> {
 
     /// The channels `[channels, ...extent]` without their `noise`. Blank samples stay as they are.
     pub fn denoise(self, noisy: &Array, noise: &Noise) -> Result<Array> {
-        let blanks = noise.blanks(noisy);
-        let mut holed = noisy.clone();
-        noise.outliers(noisy).into_iter().for_each(|(at, _)| holed.values_mut()[at] = f32::NAN);
-        self.with_levels(
-            &holed,
-            noise,
-            &Array::new(noisy.shape(), blanks.into_iter().map(|blank| f32::from(!blank)).collect()),
-        )
+        let mut lively =
+            Array::new(noisy.shape(), noise.blanks(noisy).into_iter().map(|blank| f32::from(!blank)).collect());
+        let mut tamed = noisy.clone();
+        for ((mut tamed, mut lively), channel) in tamed.outer_iter_mut().zip(lively.outer_iter_mut()).zip(0..) {
+            let [low, high] = own_range(&tamed.view(), &lively.view());
+            let margin = DETACHED * noise.level(channel, low).max(noise.level(channel, high));
+            Zip::from(&mut tamed).and(&mut lively).for_each(|value, lively| {
+                if low <= high && (*value < low - margin || *value > high + margin) {
+                    (*value, *lively) = (value.clamp(low, high), 0.0);
+                }
+            });
+        }
+        noise.outliers(&tamed).into_iter().for_each(|(at, _)| tamed.values_mut()[at] = f32::NAN);
+        let mut clean = self.with_levels(&tamed, noise, &lively)?;
+        Zip::from(&mut clean)
+            .and(&lively)
+            .and(noisy)
+            .for_each(|clean, &lively, &value| *clean = if lively > 0.0 { *clean } else { value });
+        Ok(clean)
     }
 
     /// The same where each sample has this `share` of the noise's level, as a mean of several frames has.
@@ -76,7 +91,7 @@ impl Denoiser<'_> {
                 let result = self.with_gaps(&own, guess, &map)?;
                 match self
                     .white
-                    .filter(|white| channels.len() == 3 && noise.character.correlated && noise.sigma > STRONG * white)
+                    .filter(|white| channels.len() == 3 && map.grain.is_unprocessed() && noise.sigma > STRONG * white)
                 {
                     Some(white) => with_light_kept(&result, &own, &map, white),
                     None => with_mean_kept(without_ghosts(result, &map), &own, &map),
@@ -125,6 +140,17 @@ impl Denoiser<'_> {
         Tiling::new(cuts).holding(Refiner::HELD).run("", of_tile, append, &self.context.inner(0))?;
         Ok(Array::new(noisy.shape(), values))
     }
+}
+
+/// The extremes of the `values` that are `lively`, and not as extreme as a blank one.
+fn own_range(values: &ArrayViewD<f32>, lively: &ArrayViewD<f32>) -> [f32; 2] {
+    let extremes = |counts: &dyn Fn(f32, f32) -> bool| {
+        Zip::from(values).and(lively).fold([f32::INFINITY, f32::NEG_INFINITY], |[low, high], &value, &lively| {
+            if counts(value, lively) { [low.min(value), high.max(value)] } else { [low, high] }
+        })
+    };
+    let blank = extremes(&|_, lively| lively == 0.0);
+    extremes(&|value, lively| lively > 0.0 && !blank.contains(&value))
 }
 
 /// The `values` where `noisy` has a sample, and otherwise 0.

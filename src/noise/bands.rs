@@ -37,7 +37,7 @@ const STEEPEST: f32 = 4.5;
 pub struct Bands {
     levels: [[f32; BANDS]; 2],
     /// The middle band's level in blocks with some structure, over that in those with the least.
-    rise: f32,
+    pub rise: f32,
 }
 
 /// One place in brightness and in colour, with its powers divided by the variance that the curves give it.

@@ -13,6 +13,9 @@ use crate::frames::stats;
 /// Levels are said to differ from this factor on.
 const DIFFERENT: f32 = 1.25;
 
+/// Fewer outliers than this share are not mentioned.
+const WORTH_SAYING: f32 = 1e-4;
+
 /// A noise's kind. The default is white noise of one level.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Character {
@@ -74,7 +77,8 @@ impl fmt::Display for Character {
             (self.trend == Trend::Varies).then(|| "changing with brightness".into()),
             self.by_channel.then(|| "unequal between the channels".into()),
             self.clipped.then(|| "clipped in the highlights".into()),
-            (self.outliers > 0.0).then(|| format!("with one pixel in {:.0} an outlier", self.outliers.recip())),
+            (self.outliers >= WORTH_SAYING)
+                .then(|| format!("with one pixel in {:.0} an outlier", self.outliers.recip())),
         ];
         formatter.write_str(&words.into_iter().flatten().collect::<Vec<_>>().join(", "))
     }

@@ -29,9 +29,10 @@ impl Levels {
         Self { low, high, top: highest(values.iter().map(|&value| (value, 1))), count: values.len() }
     }
 
-    /// Whether there are only two values, as in line art and halftones.
-    pub fn is_binary(self) -> bool {
-        self.top[1].0 == self.low
+    /// Whether there are only two values, as in line art and halftones; or nearly all are white, as on a page.
+    pub fn is_drawing(self) -> bool {
+        const PAPER: f32 = 0.85;
+        self.top[1].0 == self.low || self.top[0].1 as f32 > PAPER * self.count as f32
     }
 
     /// The value from which a sample only says that the light was at least that; infinite if none do.

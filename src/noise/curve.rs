@@ -37,6 +37,20 @@ impl Curve {
         Self { knots }
     }
 
+    /// With no knot far above the line through the darker ones, as photon noise has none. The dark knots are known to a
+    /// `tolerance`, so where they lie close together they say little.
+    pub fn no_steeper_than_photons(mut self, tolerance: f32) -> Self {
+        for i in 2..self.knots.len() {
+            let [first, last] = [self.knots[0], self.knots[i - 1]];
+            let slope = (last.variance * (1.0 + tolerance) - first.variance / (1.0 + tolerance)).max(0.0)
+                / (last.value - first.value);
+            let most =
+                (first.variance + slope * (self.knots[i].value - first.value)).max(last.variance) * (1.0 + tolerance);
+            self.knots[i].variance = self.knots[i].variance.min(most);
+        }
+        self
+    }
+
     /// The standard deviation of a sample of this brightness.
     pub fn level_at(&self, value: f32) -> f32 {
         let (first, last) = (self.knots[0], self.knots[self.knots.len() - 1]);

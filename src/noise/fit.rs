@@ -20,11 +20,17 @@ const SMALLEST: usize = 64;
 /// by less on photographs with even noise.
 const UNEVEN: f32 = 1.6;
 
+/// The share by which a knot's variance may be off.
+const KNOT_ERROR: f32 = 0.1;
+
 /// A block with under this share of the variance that is common at its brightness has no part in the noise.
 const PASTED_IN: f32 = 1.0 / 8.0;
 
 /// Up to this much [texture](Bands::texture) a grain is taken for noise. From the second on it is clearly none.
 const TEXTURE: [f32; 2] = [1.6, 2.8];
+
+/// Real noise [rises](Bands::rise) by less than this, and a stained tissue's granules by more.
+const RISE: f32 = 1.45;
 
 /// A camera's coarse colour noise is at least this share of the brightness's middle band. Texture has less.
 const COLOUR_OF_CAMERAS: f32 = 0.7;
@@ -122,7 +128,7 @@ impl Fit {
         let texture = bands.texture() / evenness.min(1.0).powi(2);
         let is_noise = match colours {
             _ if !correlated || middle < HARMLESS * white => true,
-            true if colour > COLOUR_OF_CAMERAS * middle => texture < TEXTURE[1],
+            true if colour > COLOUR_OF_CAMERAS * middle => texture < TEXTURE[1] && bands.rise < RISE,
             true => texture < TEXTURE[0] && middle < WITHOUT_COLOUR * white,
             false => texture < TEXTURE[0],
         };
@@ -196,7 +202,8 @@ fn curve(blocks: &[Block], correlated: bool) -> Curve {
     if found.knots.is_empty() {
         return Curve::even(0.0);
     }
-    let curve = found.without_peaks();
+    let curve =
+        if correlated { found.without_peaks() } else { found.without_peaks().no_steeper_than_photons(KNOT_ERROR) };
     let (low, high) = stats::extremes(&curve.knots.iter().map(|knot| knot.variance).collect::<Vec<_>>());
     if correlated || high > UNEVEN * low { curve } else { Curve::even(level(&bins.concat())) }
 }

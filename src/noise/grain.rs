@@ -54,6 +54,12 @@ impl Grain {
         std::array::from_fn(|band| ((self.levels[0][band].powi(2) + 2.0 * self.levels[1][band].powi(2)) / 3.0).sqrt())
     }
 
+    /// Whether it is a sensor's, demosaiced but not smoothed: correlated, with much fine noise left in the colours.
+    pub fn is_unprocessed(&self) -> bool {
+        let [brightness, colour] = self.levels;
+        brightness[1] > brightness[0] && colour[1] > brightness[1] / 4.0
+    }
+
     /// The band of the cosine with these two `frequencies` in a block of this `side`.
     pub fn band_of(frequencies: [usize; 2], side: usize) -> usize {
         let sum = (frequencies[0] + frequencies[1]) * SIDE * 4 / side;

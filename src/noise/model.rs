@@ -42,7 +42,7 @@ pub struct Noise {
     outliers: Outliers,
     /// Runs of one value from this length on have no noise.
     blank_from: usize,
-    /// The mean of the parts that have noise.
+    /// The median of the parts that have noise.
     brightness: f32,
 }
 
@@ -85,7 +85,7 @@ impl Noise {
         };
         let mut parts: Vec<Array> = parts.iter().map(as_picture).collect();
         let range = parts.iter().map(|part| Levels::of(&part.values())).reduce(|a, b| a + b).expect("there is a part");
-        if pictures && range.is_binary() {
+        if pictures && range.is_drawing() {
             return Self::white(0.0);
         }
         let specks = Outliers::specks(&parts, [range.low, range.high]);
@@ -122,14 +122,14 @@ impl Noise {
         let mut noise = Self {
             featureless,
             fits,
-            brightness: mean_of(own.concat(), |block| block.mean),
+            brightness: stats::median(own.iter().flatten().map(|block| block.mean)),
             blank_from: shortest_run(equal),
             ..Self::white(0.0)
         };
-        let variance = |(channel, blocks): (usize, &Vec<Block>)| {
-            mean_of(blocks.clone(), |block| noise.level(channel, block.mean).powi(2))
+        let typical = |(channel, blocks): (usize, &Vec<Block>)| {
+            stats::median(blocks.iter().map(|block| noise.level(channel, block.mean)))
         };
-        let levels: Vec<f32> = own.iter().enumerate().map(variance).map(f32::sqrt).collect();
+        let levels: Vec<f32> = own.iter().enumerate().map(typical).collect();
         noise.sigma = stats::rms(&levels);
         // Without noise it is a drawing, whose single pixels are meant.
         noise.outliers = if noise.sigma > 0.0 {
@@ -208,6 +208,12 @@ impl Noise {
         } else {
             Vec::new()
         }
+    }
+
+    /// The same for the `mean` of this many frames, in which single photons are no excuse.
+    pub(crate) fn outliers_in_mean(&self, mean: &Array, frames: usize) -> Vec<(usize, f32)> {
+        Outliers { hot: true, ..Outliers::default() }
+            .locate(mean, |channel, value| self.level(channel, value) / (frames as f32).sqrt())
     }
 
     /// Whether each value of `noisy` `[channels, ...extent]` is padding, blanked or burnt out.

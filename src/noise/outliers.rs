@@ -11,7 +11,7 @@ const LEVELS: f32 = 8.0;
 const SPREADS: f32 = 4.0;
 
 /// The sharpest lens gives a point's four neighbours more than this share of its height over the diagonal ones.
-const SPILL: f32 = 0.07;
+const SPILL: f32 = 0.035;
 
 /// More than this share of such pixels are no faults but single photons.
 const MOST_HOT: f32 = 0.003;

@@ -42,9 +42,9 @@ pub fn is_featureless(blocks: &[Block]) -> bool {
     const FEWEST: usize = 200;
     /// Three times that tenth above the noise's own.
     const BY_CHANCE: f32 = 1.3;
-    let [means, fast]: [Vec<f32>; 2] =
-        [|block: &Block| block.mean, |block: &Block| block.fast].map(|of| blocks.iter().map(of).collect());
-    blocks.len() >= FEWEST && stats::deviation(&means).powi(2) * blocks[0].area < BY_CHANCE * stats::mean(&fast)
+    let means: Vec<f32> = blocks.iter().map(|block| block.mean).collect();
+    let variance = || mean_of(without_points(blocks), |block| block.fast);
+    blocks.len() >= FEWEST && stats::deviation(&means).powi(2) * blocks[0].area < BY_CHANCE * variance()
 }
 
 /// Whether each block has any noise. Constant ones are saturated or padded, drawn ones are labels or lettering,
@@ -83,7 +83,8 @@ fn is_drawn(block: &Block, step: f32) -> bool {
     /// Noise of this many steps leaves a tenth of all neighbours equal, and far from this share.
     const STEPS: f32 = 3.0;
     const PARTLY_FLAT: f32 = 0.3;
-    let flat = if block.fast > (STEPS * step).powi(2) { PARTLY_FLAT } else { MOSTLY_FLAT };
+    let jumps = block.fast > (STEPS * block.step).powi(2) || block.step > STEPS * STEPS * step;
+    let flat = if jumps { PARTLY_FLAT } else { MOSTLY_FLAT };
     block.equal > flat && block.slow > EDGE * block.fast
 }
 

@@ -115,7 +115,7 @@ pub fn fit<T: Task>(
         );
         let (name, epochs) = (T::NAME, schedule.epochs);
         context.progress.note(&format!(
-            "{name}, epoch {epoch}/{epochs}: training loss {training:.5}, validation loss {validation:.5}"
+            "{name}, epoch {epoch}/{epochs}: training loss {training:.3e}, validation loss {validation:.3e}"
         ));
         curve.push(Epoch { training, validation });
         save(Stage { weights: weights(&model), optimiser: optimiser.save(), curve: curve.clone() })?;

@@ -74,6 +74,12 @@ pub fn train(
             );
             let size = stats::rms(&set.survey()?.values());
             let mut run = begin(&[set.size() as f32, set.training.len() as f32, size, set.samples.scale]);
+            // Noisy samples show only so many components, and more latents than that would let noise through.
+            let most = set.shrinkage.as_ref().filter(|_| settings.latent == Settings::default().latent);
+            let settings = &Settings {
+                latent: most.map_or(settings.latent, |own| own.rank().clamp(1, settings.latent)),
+                ..settings.clone()
+            };
             let task = Reconstruction::new(&set, settings, context)?;
             let generator = task.finish(run.fit(&task, keep, context)?)?;
             let refiner = || run.fit(&Denoising::new(Subject::samples(&set, &generator), settings), keep, context);

@@ -2,6 +2,7 @@
 
 mod autoencoder;
 mod components;
+mod example;
 mod exposure;
 mod fit;
 mod job;

@@ -9,6 +9,7 @@ use burn::tensor::Tensor;
 use rand::RngExt;
 use rayon::prelude::*;
 
+use super::example::Example;
 use super::exposure::{Exposure, Instrument};
 use super::fit::{Examples, Loss, Schedule, Scored, Task};
 use super::noisy::Pair;
@@ -19,10 +20,9 @@ use crate::compute::{CHANNEL_STEP, rows, tensor};
 use crate::context::{Context, Random};
 use crate::denoise::{Descent, Projection, Search};
 use crate::error::Result;
-use crate::frames::colour::to_opponent;
 use crate::frames::filter::filled;
-use crate::frames::{Array, ArrayExt, stats};
-use crate::noise::{Noise, NoiseMap};
+use crate::frames::{Array, ArrayExt};
+use crate::noise::Noise;
 use crate::operator::Identity;
 use crate::prior::{Architecture, Generator, Prior, UNet, view};
 use crate::simulate::{gaussian, log_uniform};
@@ -164,34 +164,6 @@ impl<'a> Denoising<'a> {
         };
         let baseline = error(Tensor::zeros([examples.len(), examples[0].noise.len()], device));
         Scored { loss: Box::new(move |network| error(network.forward(&features).flatten(1, 3))), baseline }
-    }
-}
-
-/// An exposure in units of its typical noise level, and what the network should say of it.
-struct Example {
-    noisy: Array,
-    shown: NoiseMap,
-    /// `[height, width, planes]`, in opponent colours.
-    noise: Array,
-    weights: Array,
-}
-
-impl Example {
-    /// For a network of this many `planes`. Only pixels that were `seen` count.
-    fn new(Exposure { clean, noisy, shown }: Exposure, seen: &Array, planes: usize) -> Self {
-        let (unit, channels) = (stats::rms(&shown.levels.values()).max(f32::MIN_POSITIVE), noisy.shape()[0]);
-        let shown = NoiseMap { levels: shown.levels / unit, ..shown };
-        let mut noise = to_opponent((&noisy - clean) / unit);
-        // The network cannot see an offset.
-        for mut plane in noise.outer_iter_mut() {
-            plane -= plane.mean().unwrap_or(0.0);
-        }
-        // Dark parts count for more than their small noise would make them.
-        let share = (channels.min(planes) * seen.len()) as f32;
-        let weights = shown.mean_level().zip(seen, |level, seen| seen * 2.0 / (1.0 + level * level) / share);
-        let shape = [&[planes], seen.shape()].concat();
-        let kept = |all: Array| all.parts_in(&(0..channels.min(planes))).padded(&shape).moved(0, 2);
-        Self { noisy: noisy / unit, shown, noise: kept(noise), weights: kept(Array::stack(&vec![weights; channels])) }
     }
 }
 

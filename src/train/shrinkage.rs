@@ -77,6 +77,11 @@ impl Shrinkage {
         })
     }
 
+    /// The number of components that stand above the noise.
+    pub fn rank(&self) -> usize {
+        self.gains.len()
+    }
+
     /// The `samples` `[count, ...shape]` with less noise.
     pub fn apply(&self, samples: Array) -> Array {
         let shape = samples.shape().to_vec();

@@ -20,7 +20,7 @@ fn cells(frames: usize) -> Array {
 }
 
 #[test]
-fn transients_keep_their_height_and_parts_leave_no_seams() {
+fn transients_keep_their_height() {
     let (desk, clean) = (Desk::new(), cells(300));
     let noisy = counted(&clean, 0);
     // One megabyte holds 68 of these frames.
@@ -29,14 +29,17 @@ fn transients_keep_their_height_and_parts_leave_no_seams() {
         assert!(gain(&noisy, &result, &clean) > least, "{flags}: {}", gain(&noisy, &result, &clean));
         let [found, right] = [&result, &clean].map(|movie| (movie - movie.mean_part()).into_values());
         assert!(stats::dot(&found, &right) > 0.85 * stats::dot(&right, &right), "{flags}");
-        // The top holds only background.
-        let corner = result.window(&[0; 3], &[300, 2, 48]);
-        let steps: Vec<f32> = (corner.parts_in(&(1..300)) - corner.parts_in(&(0..299)))
-            .parts()
-            .map(|step| stats::rms(&step.values()))
-            .collect();
-        assert!(stats::extremes(&steps).1 < 0.04, "{flags}: {}", stats::extremes(&steps).1);
     }
+}
+
+#[test]
+fn parts_fade_into_each_other() {
+    let (desk, still) = (Desk::new(), Array::stack(&vec![cells(1).part(0); 200]));
+    let result = desk.denoised(0, &counted(&still, 0), "--memory 1");
+    let apart = |from: usize, to: usize| stats::rms(&(result.part(from) - result.part(to)).values());
+    let steps: Vec<f32> = (45..56).map(|frame| apart(frame, frame + 1)).collect();
+    // The first two parts meet at frame 50, and each has its own error.
+    assert!(stats::extremes(&steps).1 < 0.4 * apart(35, 65), "{steps:?}, {}", apart(35, 65));
 }
 
 #[test]
@@ -92,4 +95,12 @@ fn each_channel_of_a_hyperstack_is_a_movie_of_its_own() {
     let apart = Array::stack(&channels.each_ref().map(|movie| desk.denoised(0, movie, "")));
     assert_eq!(desk.denoised(0, &Array::stack(&channels), "--axes CZYX"), apart);
     assert_eq!(desk.denoised(0, &Array::stack(&channels).moved(0, 1), "--axes TCYX").moved(1, 0), apart);
+}
+
+#[test]
+fn fixed_hot_pixels_go() {
+    let (desk, clean) = (Desk::new(), cells(120) * 5.0);
+    let hot = Array::from_fn(&[40, 48], |at| 300.0 * f32::from(at[0] % 13 == 3 && at[1] % 11 == 5));
+    let errors = desk.denoised(0, &(counted(&clean, 0) + hot), "") - clean;
+    assert!(stats::rms(&errors.values()) < 1.5, "{}", stats::rms(&errors.values()));
 }

@@ -135,3 +135,31 @@ fn the_preview_shows_the_input_the_result_and_what_was_removed() {
     assert!(roughness(1) < 0.5 * roughness(0) && roughness(2) > 50.0);
     desk.refuses(2, "denoise in.npy -o out.png --preview out.png", &["--preview"]);
 }
+
+#[test]
+fn a_few_counts_keep_their_light_in_a_tiff() {
+    let desk = Desk::new();
+    let noisy = counted(&(drawing(100, 100) - 0.15), 0).round();
+    desk.save_as("in.tif", &Layout { depth: Depth::U16, ..Layout::new(noisy.shape()) }, &noisy);
+    desk.ok("denoise in.tif -o out.tif");
+    assert!((stats::mean(&desk.load("out.tif").values()) / stats::mean(&noisy.values()) - 1.0).abs() < 0.005);
+}
+
+#[test]
+fn a_scale_bar_far_above_the_picture_does_not_ring() {
+    let (desk, clean) = (Desk::new(), drawing(120, 160) * 40.0 + 100.0);
+    let mut noisy = with_noise(clean.clone(), 4.0, &mut random(0));
+    noisy.slice_mut(ndarray::s![100..106, 20..80]).fill(65535.0);
+    let errors = (desk.denoised(0, &noisy, "") - clean)
+        .zip(&noisy, |error, value| if value < 65535.0 { error } else { f32::NAN });
+    assert!(stats::rms(&errors.values()) < 1.5, "{}", stats::rms(&errors.values()));
+}
+
+#[test]
+fn a_transient_stays_in_its_own_trace() {
+    let desk = Desk::new();
+    let clean =
+        Array::from_fn(&[12, 900], |at| f32::from(at[0] % 2 == 0) * 0.93_f32.powi(((at[1] + 37 * at[0]) % 200) as i32));
+    desk.save("in.npy", &with_noise(clean, 0.15, &mut random(0)));
+    assert!(desk.run("denoise in.npy").stdout.contains("12 traces of 900"));
+}

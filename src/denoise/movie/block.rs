@@ -127,7 +127,8 @@ impl Block {
             for (octave, (band, part)) in wavelets.bands.iter().zip(wavelets.split(own)).enumerate() {
                 let in_time = power_in_time(part.view()) / band.variance;
                 let usual = faint.power([octave, index], in_time.mean().unwrap_or(0.0) - 1.0);
-                let gains = in_time.mapv_into(|power| gain(usual.max(power - by_chance)));
+                let gains =
+                    in_time.mapv_into(|power| gain(if power > by_chance { usual.max(power - 1.0) } else { usual }));
                 for (mut course, part) in active.slice_mut(s![ring.clone(), ..]).rows_mut().into_iter().zip(part.rows())
                 {
                     ndarray::Zip::from(&mut course)

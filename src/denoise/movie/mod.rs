@@ -9,6 +9,7 @@ mod moving;
 mod sequence;
 mod still;
 mod wavelets;
+mod whitening;
 
 pub use job::denoise_movie;
 pub use sequence::Sequence;
