@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::frames::colour::{to_light, to_srgb};
 use crate::frames::filter::{box_mean, filled};
 use crate::frames::{Array, ArrayExt, stats};
-use crate::noise::{Noise, NoiseMap};
+use crate::noise::{Grain, Noise, NoiseMap};
 use crate::prior::{Frozen, Refiner};
 use crate::solve::{Cut, Tile, Tiling};
 
@@ -110,27 +110,35 @@ impl Denoiser<'_> {
         })
     }
 
-    /// One pass of the network.
-    pub fn in_tiles(self, noisy: &Array, map: &NoiseMap) -> Result<Array> {
-        // One plane is cheap, and gains most from a second look.
-        let turns: &[usize] =
-            if noisy.shape()[0].min(self.network.architecture().planes()) == 1 { &[0, 1] } else { &[0] };
-        let pass = |noisy: &Array, map: &NoiseMap| {
+    /// The mean of what the network makes of a tile in one or two looks.
+    fn looks(self, noisy: &Array, map: &NoiseMap) -> Array {
+        let look = |turns: &[usize], map: &NoiseMap| {
             Refiner { network: self.network, extent: &noisy.shape()[1..], turns }.denoise(
                 noisy,
                 map,
                 &self.context.device,
             )
         };
+        match noisy.shape()[0].min(self.network.architecture().planes()) {
+            // One plane gains most from being turned.
+            1 => look(&[0, 1], map),
+            _ if map.grain == Grain::WHITE => look(&[0], map),
+            // The grain was measured in plain parts, but at edges a camera leaves fine noise in, and JPEG adds more.
+            _ => (look(&[0], map) + look(&[1], &map.unsmoothed())) / 2.0,
+        }
+    }
+
+    /// The same for any size.
+    pub fn in_tiles(self, noisy: &Array, map: &NoiseMap) -> Result<Array> {
         let cut = self.cut(noisy.ndim() - 1);
         if noisy.shape()[1..].iter().all(|&length| length <= cut.longest + 2 * cut.halo) {
-            return self.context.proceed().map(|()| pass(noisy, map));
+            return self.context.proceed().map(|()| self.looks(noisy, map));
         }
         let cuts =
             noisy.shape().iter().enumerate().map(|(axis, &length)| (length, if axis == 0 { Cut::WHOLE } else { cut }));
         let of_tile = |tile: &Tile| {
             let seen = |all: &Array| all.slice_each_axis(|axis| Slice::from(tile.seen[axis.axis.0].clone())).to_owned();
-            Ok((tile.crop(pass(&seen(noisy), &NoiseMap { levels: seen(&map.levels), grain: map.grain })), ()))
+            Ok((tile.crop(self.looks(&seen(noisy), &NoiseMap { levels: seen(&map.levels), grain: map.grain })), ()))
         };
         let mut values = Vec::with_capacity(noisy.len());
         let append = |slab: Array| {

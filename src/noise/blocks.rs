@@ -38,6 +38,9 @@ pub struct Block {
     pub evenness: f32,
 }
 
+/// Values that differ by less than this share were rounded differently, as means of colours are.
+const ROUNDING: f32 = 1e-6;
+
 /// Blocks are made smaller where fewer than this share of them miss no sample.
 const FEWEST_WHOLE: f32 = 0.05;
 
@@ -152,7 +155,7 @@ impl Transform {
                 let step = (a - b).abs();
                 (equal[x], sizes[x], squares[x]) =
                     (equal[x] + f32::from(step == 0.0), sizes[x] + step, squares[x] + step * step);
-                least[x] = if step > 0.0 && step < least[x] { step } else { least[x] };
+                least[x] = if step > ROUNDING * a.abs() && step < least[x] { step } else { least[x] };
             }
         }
         let [equal, size, square] =

@@ -29,11 +29,12 @@ const PASTED_IN: f32 = 1.0 / 8.0;
 /// Up to this much [texture](Bands::texture) a grain is taken for noise. From the second on it is clearly none.
 const TEXTURE: [f32; 2] = [1.6, 2.8];
 
-/// Real noise [rises](Bands::rise) by less than this, and a stained tissue's granules by more.
-const RISE: f32 = 1.45;
+/// Real noise [rises](Bands::rise) by less than this, where it is strong and where it is weak. A stained tissue's
+/// granules and a coin's relief rise by more.
+const RISE: [f32; 2] = [1.2, 1.45];
 
 /// A camera's coarse colour noise is at least this share of the brightness's middle band. Texture has less.
-const COLOUR_OF_CAMERAS: f32 = 0.7;
+const COLOUR_OF_CAMERAS: f32 = 0.6;
 
 /// The middle band's level, as a share of white, that is removed from what may be texture: it leaves a clean picture
 /// above 40 dB. And the most that cameras leave in brightness when they have wiped out the colour noise.
@@ -126,11 +127,14 @@ impl Fit {
             mean_of(ranked(&survey.brightness, QUIET, |block| block.structure), |block| block.evenness)
         };
         let texture = bands.texture() / evenness.min(1.0).powi(2);
+        let weak = middle < WITHOUT_COLOUR * white;
         let is_noise = match colours {
             _ if !correlated || middle < HARMLESS * white => true,
-            true if colour > COLOUR_OF_CAMERAS * middle => texture < TEXTURE[1] && bands.rise < RISE,
-            true => texture < TEXTURE[0] && middle < WITHOUT_COLOUR * white,
-            false => texture < TEXTURE[0],
+            true if colour > COLOUR_OF_CAMERAS * middle => {
+                texture < TEXTURE[0] || (texture < TEXTURE[1] && bands.rise < RISE[usize::from(weak)])
+            }
+            true => texture < TEXTURE[0] && weak,
+            false => texture < TEXTURE[0] && rise(&survey.brightness) < RISE[1],
         };
         if !is_noise && rise(&survey.brightness) < LEVEL {
             return Self::white(finest);

@@ -63,6 +63,11 @@ impl NoiseMap {
         Self { levels: self.levels.parts_in(&(channel..channel + 1)), grain: self.grain }
     }
 
+    /// The white noise that it would be if nothing had smoothed it: with the level of its coarse brightness.
+    pub fn unsmoothed(&self) -> Self {
+        Self { levels: &self.levels * self.grain.levels[0][3], grain: Grain::WHITE }
+    }
+
     /// The white noise that stands for that of one opponent colour.
     pub fn as_white(&self, plane: usize) -> Self {
         let levels = self.mean_level().insert_axis(ndarray::Axis(0)) * self.grain.as_white(plane);
