@@ -6,9 +6,11 @@
 //! movie help each other.
 
 mod batch;
+mod blanks;
 mod choice;
 mod curvature;
 mod descent;
+mod finish;
 mod in_distribution;
 mod job;
 mod map_refinement;

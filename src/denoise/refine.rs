@@ -1,11 +1,12 @@
 //! Taking the noise out of one trace or picture in memory.
 
-use ndarray::{ArrayViewD, Axis, Slice, Zip};
+use ndarray::{Axis, Slice, Zip};
 
+use super::blanks::with_blanks_hidden;
+use super::finish::{with_light_kept, with_mean_kept, without_ghosts};
 use crate::context::Context;
 use crate::error::Result;
-use crate::frames::colour::{to_light, to_srgb};
-use crate::frames::filter::{box_mean, filled};
+use crate::frames::filter::filled;
 use crate::frames::{Array, ArrayExt, stats};
 use crate::noise::{Grain, Noise, NoiseMap};
 use crate::prior::{Frozen, Refiner};
@@ -21,17 +22,6 @@ const ROUNDING: f32 = 1e-6;
 /// A camera's noise darkens its shadows by about its variance over their brightness. From this share of white on, that
 /// is more than the removed noise leaves of error.
 const STRONG: f32 = 0.04;
-
-/// A bar or padding that stands this many noise levels beyond the picture's range is hidden from the network, which
-/// would ring around it. So is lettering of the same value.
-const DETACHED: f32 = 8.0;
-
-/// The blotches that the network makes of pure noise, as a share of its level; and their radius.
-const GHOSTS: f32 = 0.06;
-const GHOST_RADIUS: usize = 12;
-
-/// The radius over which light is kept: wide enough that little noise comes back with it.
-const LIGHT_RADIUS: usize = 24;
 
 /// A network at work on one recording.
 #[derive(Clone, Copy)]
@@ -54,18 +44,7 @@ impl Denoiser<'_> {
 
     /// The channels `[channels, ...extent]` without their `noise`. Blank samples stay as they are.
     pub fn denoise(self, noisy: &Array, noise: &Noise) -> Result<Array> {
-        let mut lively =
-            Array::new(noisy.shape(), noise.blanks(noisy).into_iter().map(|blank| f32::from(!blank)).collect());
-        let mut tamed = noisy.clone();
-        for ((mut tamed, mut lively), channel) in tamed.outer_iter_mut().zip(lively.outer_iter_mut()).zip(0..) {
-            let [low, high] = own_range(&tamed.view(), &lively.view());
-            let margin = DETACHED * noise.level(channel, low).max(noise.level(channel, high));
-            Zip::from(&mut tamed).and(&mut lively).for_each(|value, lively| {
-                if low <= high && (*value < low - margin || *value > high + margin) {
-                    (*value, *lively) = (value.clamp(low, high), 0.0);
-                }
-            });
-        }
+        let (mut tamed, lively) = with_blanks_hidden(noisy, noise);
         noise.outliers(&tamed).into_iter().for_each(|(at, _)| tamed.values_mut()[at] = f32::NAN);
         let mut clean = self.with_levels(&tamed, noise, &lively)?;
         Zip::from(&mut clean)
@@ -148,54 +127,4 @@ impl Denoiser<'_> {
         Tiling::new(cuts).holding(Refiner::HELD).run("", of_tile, append, &self.context.inner(0))?;
         Ok(Array::new(noisy.shape(), values))
     }
-}
-
-/// The extremes of the `values` that are `lively`, and not as extreme as a blank one.
-fn own_range(values: &ArrayViewD<f32>, lively: &ArrayViewD<f32>) -> [f32; 2] {
-    let extremes = |counts: &dyn Fn(f32, f32) -> bool| {
-        Zip::from(values).and(lively).fold([f32::INFINITY, f32::NEG_INFINITY], |[low, high], &value, &lively| {
-            if counts(value, lively) { [low.min(value), high.max(value)] } else { [low, high] }
-        })
-    };
-    let blank = extremes(&|_, lively| lively == 0.0);
-    extremes(&|value, lively| lively > 0.0 && !blank.contains(&value))
-}
-
-/// The `values` where `noisy` has a sample, and otherwise 0.
-fn where_seen(values: Array, noisy: &Array) -> Array {
-    values.zip(noisy, |value, noisy| if noisy.is_nan() { 0.0 } else { value })
-}
-
-/// On a flat field the network still finds faint blotches. So detail fades out where it is no stronger than those.
-fn without_ghosts(clean: Array, map: &NoiseMap) -> Array {
-    if clean.shape()[0] > 1 {
-        return clean;
-    }
-    let (rank, strength) = (clean.ndim() - 1, GHOSTS * map.grain.as_white(1));
-    let detail = &clean - box_mean(&box_mean(&clean, rank, GHOST_RADIUS), rank, GHOST_RADIUS);
-    let [power, noise] = [&detail, &map.levels].map(|values| box_mean(&values.pow2(), rank, GHOST_RADIUS));
-    // What is blank has no level, and stays.
-    let share = (noise * strength.powi(2))
-        .zip(&power, |ghosts, power| (power / ghosts.max(f32::MIN_POSITIVE)).powi(2))
-        .zip(&map.levels, |ratio, level| if level > 0.0 { (1.0 + ratio).recip() } else { 0.0 });
-    clean - detail * share
-}
-
-/// Noise has no mean, so the brightness must not change. What was lost goes back where the noise was.
-fn with_mean_kept(mut clean: Array, noisy: &Array, map: &NoiseMap) -> Array {
-    let [removed, levels] = [noisy - &clean, map.levels.clone()].map(|values| where_seen(values, noisy));
-    for ((mut clean, removed), levels) in clean.outer_iter_mut().zip(removed.parts()).zip(levels.parts()) {
-        clean
-            .scaled_add(stats::mean(&removed.values()) / stats::mean(&levels.values()).max(f32::MIN_POSITIVE), &levels);
-    }
-    clean
-}
-
-/// A camera's noise had no mean before the tone curve, so in sRGB with this `white` it is the light that is kept.
-fn with_light_kept(clean: &Array, noisy: &Array, map: &NoiseMap, white: f32) -> Array {
-    let [light, all] = [clean, noisy].map(|values| values.mapv(|value| to_light(value / white)));
-    let [lost, variance] = [all - &light, map.levels.pow2()].map(|values| where_seen(values, noisy));
-    let wide = |values: &Array| box_mean(&box_mean(values, 2, LIGHT_RADIUS), 2, LIGHT_RADIUS);
-    let share = wide(&lost).zip(&wide(&variance), |lost, variance| lost / variance.max(f32::MIN_POSITIVE));
-    (share * variance).zip(&light, |lost, light| to_srgb(light + lost) * white)
 }

@@ -42,13 +42,14 @@ const HARMLESS: f32 = 0.011;
 const WITHOUT_COLOUR: f32 = 0.07;
 
 /// There is white noise beneath a blurred picture if its fast band rises by less than this with structure. Textures
-/// alone gave 1.25 and more.
+/// alone gave 1.19 and more.
 const LEVEL: f32 = 1.12;
 
 /// Sharp edges and textures have this many times the power in the middle band that they have in the fast one.
 const OF_EDGES: f32 = 4.5;
 
-/// There is white noise beneath a texture if this share of small blocks holds nothing else. Textures alone gave 5%.
+/// There is white noise beneath a texture if this share of small blocks holds nothing else. Of a texture alone, about a
+/// twentieth pass by chance.
 const PLAIN: f32 = 0.12;
 
 /// The noise of one channel or three.

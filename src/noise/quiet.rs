@@ -66,7 +66,7 @@ pub fn with_noise(blocks: &[Block]) -> Vec<Block> {
 
 /// The fast coefficients' variance that most blocks agree on, as they do where noise rules them; or else 0.
 pub fn common_variance(blocks: &[Block]) -> f32 {
-    /// 97% of the blocks of pure noise lie within this factor of their median.
+    /// Nearly all blocks of pure noise lie within this factor of their median.
     const ALIKE: f32 = 2.0;
     const MOST: f32 = 0.6;
     let median = stats::median(blocks.iter().map(|block| block.fast));

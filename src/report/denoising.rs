@@ -30,7 +30,10 @@ pub fn denoising_preview(excerpt: Excerpt, report: &Outcome<Report>) -> Result<F
         return Ok(Figure { title, panels, columns: 1, cell: [2 * CHART_CELL[0], CHART_CELL[1]] });
     }
     let [before, after, removed] = [before, after, removed].map(flat);
-    let (tones, most) = (Tones::of(&after), (CONTRAST * stats::rms(&removed.values())).max(f32::MIN_POSITIVE));
+    // A scale bar would dim all the rest.
+    let blank = removed.iter().any(|&removed| removed != 0.0).then_some(0.0);
+    let changed = after.clone().zip(&removed, |value, removed| if Some(removed) == blank { f32::NAN } else { value });
+    let (tones, most) = (Tones::of(&changed), (CONTRAST * stats::rms(&removed.values())).max(f32::MIN_POSITIVE));
     let panels = vec![
         Panel::Picture(format!("input{}", shown.part), before, tones),
         Panel::Picture(format!("denoised{}", shown.part), after, tones),

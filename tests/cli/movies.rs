@@ -104,3 +104,9 @@ fn fixed_hot_pixels_go() {
     let errors = desk.denoised(0, &(counted(&clean, 0) + hot), "") - clean;
     assert!(stats::rms(&errors.values()) < 1.5, "{}", stats::rms(&errors.values()));
 }
+
+#[test]
+fn a_stack_of_labels_is_left_alone() {
+    let labels = Array::from_fn(&[6, 70, 90], |at| ((at[1] + at[2] / 3 + at[0]) / 19 * 7 + at[2] / 23) as f32);
+    assert_eq!(Desk::new().denoised(0, &labels, ""), labels);
+}

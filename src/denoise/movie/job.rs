@@ -17,7 +17,7 @@ use crate::noise::Noise;
 use crate::simulate::gaussian;
 use crate::solve::{Cut, Tiling};
 
-/// Parts share twice this many moments. Longer ones than the second gained nothing.
+/// Parts share twice this many moments. They have at most the second number, so that one follows slow change.
 const HALO: usize = 6;
 const MOST_HELD: usize = 640;
 
@@ -100,13 +100,16 @@ fn denoise_part(
     noise.featureless = noise.featureless && still.as_ref().is_some_and(Still::is_featureless);
     // The mean has 1/count of the noise, of which the network keeps more, since more of the picture shows.
     let of_mean = (alone * (count as f32).sqrt()).min(1.0) / count as f32;
+    let own_noise = |moment: usize, mut frame: Array| {
+        put_back(&blanks[moment], frame.values_mut());
+        sigma.map_or_else(|| Noise::estimate(&[frame]), Noise::white)
+    };
     let method = match still.filter(|still| still.kept() + of_mean < GAIN_OF_MERGING * alone + NEGLIGIBLE) {
         Some(still) => still.denoise(frames, &noise, denoiser).map(|()| Some(Across::Together))?,
-        None => merge(frames, sigma, denoiser)?.then_some(Across::Merged),
+        None => merge(frames, &own_noise, denoiser)?.then_some(Across::Merged),
     };
     for (mut frame, runs) in frames.outer_iter_mut().zip(blanks) {
-        let values = frame.as_slice_mut().expect("a frame's channels follow each other");
-        runs.into_iter().for_each(|Run { places, value }| values[places].fill(value));
+        put_back(&runs, frame.as_slice_mut().expect("a frame's channels follow each other"));
     }
     Ok((noise, method))
 }
@@ -115,6 +118,10 @@ fn denoise_part(
 struct Run {
     places: Range<usize>,
     value: f32,
+}
+
+fn put_back(runs: &[Run], values: &mut [f32]) {
+    runs.iter().for_each(|run| values[run.places.clone()].fill(run.value));
 }
 
 /// Replaces a frame's outliers by a guess, and its blank samples by NaN. Returns those, and the missing ones.

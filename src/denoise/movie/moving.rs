@@ -18,7 +18,8 @@ const REACH: usize = 4;
 /// Frames are aligned on their middle, of at most this side.
 const ALIGNED_SIDE: usize = 512;
 
-/// By chance the best cosine between the gradients of noise stays below this, over the root of the pixels' number.
+/// The cosine between the smoothed gradients of noise has a standard deviation of about 2 over the root of the pixels'
+/// number. A shift counts from this on.
 const BY_CHANCE: f32 = 15.0;
 
 /// Differences are judged as they are, and as means within the first radius, which show faint, slow ones. Their squares
@@ -36,8 +37,13 @@ const TOLERATED: f32 = 0.15;
 /// One that counts for less than this on average is of another scene.
 const SAME_SCENE: f32 = 0.55;
 
-/// Denoises `frames` `[moments, channels, height, width]` in place. Returns whether most had a neighbour's help.
-pub fn merge(frames: &mut ArrayViewMutD<f32>, sigma: Option<f32>, denoiser: Denoiser) -> Result<bool> {
+/// Denoises `frames` `[moments, channels, height, width]` in place, each with the noise that is found in it. Returns
+/// whether most had a neighbour's help.
+pub fn merge(
+    frames: &mut ArrayViewMutD<f32>,
+    noise_of: &(dyn Fn(usize, Array) -> Noise + Sync),
+    denoiser: Denoiser,
+) -> Result<bool> {
     let (noisy, context) = (frames.to_owned(), denoiser.context);
     let (moments, size): (Vec<usize>, _) = ((0..noisy.shape()[0]).collect(), noisy.len() / noisy.shape()[0]);
     let step = |&moment: &usize| {
@@ -52,7 +58,7 @@ pub fn merge(frames: &mut ArrayViewMutD<f32>, sigma: Option<f32>, denoiser: Deno
 
     let denoise = |&moment: &usize| {
         let own = noisy.part(moment);
-        let noise = sigma.map_or_else(|| Noise::estimate(std::slice::from_ref(&own)), Noise::white);
+        let noise = noise_of(moment, own.clone());
         let neighbours =
             (moment.saturating_sub(REACH)..moments.len().min(moment + REACH + 1)).filter(|&other| other != moment);
         let aligned = neighbours.map(|other| {
