@@ -23,7 +23,11 @@ pub fn points_to_filters(points: &[f32]) -> Vec<f32> {
 fn on_both_axes<const FROM: usize, const TO: usize>(values: &[f32], matrix: [[f32; FROM]; TO]) -> Vec<f32> {
     type Run = [f32; 4 * CHANNEL_STEP];
     let mix = |weights: [f32; FROM], runs: [&Run; FROM]| -> Run {
-        std::array::from_fn(|i| (0..FROM).map(|from| weights[from] * (1.0 / 24.0) * runs[from][i]).sum())
+        let mut sums = [0.0; _];
+        for (weight, run) in weights.into_iter().zip(runs) {
+            sums.iter_mut().zip(run).for_each(|(sum, value)| *sum += weight * (1.0 / 24.0) * value);
+        }
+        sums
     };
     let runs: &[Run] = values.as_chunks().0;
     let size = runs.len() / (FROM * FROM);
