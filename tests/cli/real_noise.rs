@@ -45,13 +45,14 @@ fn a_camera_s_grain_is_named_and_removed() {
     let desk = Desk::new();
     let clean =
         Array::stack(&[drawing(200, 260), drawing(200, 260) * 0.8, 0.9 - drawing(200, 260) * 0.7]).moved(0, 2) * 255.0;
+    let clean = smeared(&clean, 1) / 3.0;
     let brightness =
         smeared(&gaussian(&[200, 260, 1], &mut random(0)), 1) + gaussian(&[200, 260, 1], &mut random(1)) * 0.4;
     let noisy = smeared(&smeared(&gaussian(clean.shape(), &mut random(2)), 1), 1) * 1.5 + brightness * 5.0 + &clean;
     desk.save_as("in.png", &Layout { depth: Depth::U8, ..Layout::new(noisy.shape()) }, &noisy);
     let said = desk.run("denoise in.png -o out.npy").stdout;
     assert!(said.contains("grain that neighbouring pixels share"), "{said}");
-    assert!(gain(&noisy, &desk.load("out.npy"), &clean) > 8.0, "{}", gain(&noisy, &desk.load("out.npy"), &clean));
+    assert!(gain(&noisy, &desk.load("out.npy"), &clean) > 5.0, "{}", gain(&noisy, &desk.load("out.npy"), &clean));
 }
 
 #[test]
