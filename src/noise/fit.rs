@@ -145,7 +145,10 @@ impl Fit {
         }
         let (withheld, (grain, deviation)) =
             (if is_noise { 1.0 } else { middle / (HARMLESS * white) }, Grain::with_variance_one(levels));
-        let curves = curves.iter().map(|curve| curve.scaled(deviation / withheld)).collect();
+        // What rises with structure is texture even in a true grain. It is spared as far as that matters.
+        let spared = 1.0 - bands.rise.powi(-2) - (HARMLESS * white / middle).powi(2);
+        let kept = if is_noise && correlated { (1.0 - spared.max(0.0)).sqrt() } else { withheld.recip() };
+        let curves = curves.iter().map(|curve| curve.scaled(deviation * kept)).collect();
         Self { curves, grain, finest, withheld, ambiguous: !is_noise && texture < TEXTURE[1] }
     }
 

@@ -20,11 +20,17 @@ const SURVEYED: usize = 7;
 /// The fast cosines' power may be this many times the noise's. What is more is detail that moves, and would be lost.
 const TOLERATED: f32 = 1.3;
 
+/// A detector's fixed pattern does not average out. So the mean may have up to this many times the noise that is left of
+/// the frames', if it shows that much; more may be texture.
+const FIXED_PATTERN: f32 = 2.0;
+
 /// What is known of a part of a movie before it is denoised.
 pub struct Still {
     /// `[channels, height, width]`: each pixel's mean, and the moments at which it is not missing.
     mean: Array,
     counts: Array,
+    /// What the mean shows of noise by itself.
+    of_mean: Noise,
     channels: Vec<Channel>,
 }
 
@@ -53,12 +59,12 @@ impl Still {
             .enumerate()
             .map(|(index, mean)| Channel::survey(frames, index, mean, noise))
             .collect();
-        Self { mean, counts, channels }
+        Self { of_mean: Noise::estimate(std::slice::from_ref(&mean)), mean, counts, channels }
     }
 
     /// Whether even the mean shows nothing but noise.
     pub fn is_featureless(&self) -> bool {
-        Noise::estimate(std::slice::from_ref(&self.mean)).featureless
+        self.of_mean.featureless
     }
 
     /// The share of the noise's variance that would be left as error in the changes.
@@ -68,9 +74,10 @@ impl Still {
 
     /// Denoises the same `frames` in place.
     pub fn denoise(&self, frames: &mut ArrayViewMutD<f32>, noise: &Noise, denoiser: Denoiser) -> Result<()> {
+        let fixed = self.of_mean.finest().sigma * (frames.shape()[0] as f32).sqrt() / noise.finest().sigma;
         let mut share = self.counts.mapv(|count| count.max(1.0).sqrt().recip());
         for (mut share, channel) in share.outer_iter_mut().zip(&self.channels) {
-            share *= channel.whitening.correction(noise);
+            share *= channel.whitening.correction(noise).max(fixed.min(FIXED_PATTERN));
         }
         let mut mean = self.mean.clone();
         noise
