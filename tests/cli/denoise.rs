@@ -179,6 +179,8 @@ fn pictures_of_any_size_units_and_offset_gain_alike() {
         desk.ok("denoise in.npy -o out.npy");
         let result = desk.load("out.npy").mapv(|value| (value - offset) / scale);
         let gained = psnr(&result.values(), &clean.values(), 1.0) - psnr(&noisy.values(), &clean.values(), 1.0);
+        // Each tile keeps the mean of all that it sees, so with two the whole is kept only to a share of the noise.
+        let drift = if height > 768 { 0.005 * 0.08 } else { 1e-4 };
         assert!(gained > gain, "{height}×{width} times {scale}: {gained} dB");
         assert!(
             (stats::mean(&result.values()) - stats::mean(&noisy.values())).abs() < 1e-4,
