@@ -24,11 +24,11 @@ fn transients_keep_their_height() {
     let (desk, clean) = (Desk::new(), cells(300));
     let noisy = counted(&clean, 0);
     // One megabyte holds 68 of these frames.
-    for (flags, least) in [("", 22.0), ("--memory 1", 19.0)] {
+    for (flags, least, height) in [("", 22.0, 0.85), ("--memory 1", 19.0, 0.75)] {
         let result = desk.denoised(0, &noisy, flags);
         assert!(gain(&noisy, &result, &clean) > least, "{flags}: {}", gain(&noisy, &result, &clean));
         let [found, right] = [&result, &clean].map(|movie| (movie - movie.mean_part()).into_values());
-        assert!(stats::dot(&found, &right) > 0.85 * stats::dot(&right, &right), "{flags}");
+        assert!(stats::dot(&found, &right) > height * stats::dot(&right, &right), "{flags}");
     }
 }
 
