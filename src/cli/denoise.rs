@@ -78,14 +78,15 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
         };
         let about_input = |sink: &mut dyn Sink| job(sink).map_err(|error: Error| error.about(&input.path));
         let (usual, format) = (input.layout(), Format::of(destination)?);
-        let wanted = if settings.sigma == Some(0.0) { usual.clone() } else { denoised_layout(&input)? };
+        let rounds = matches!(format, Format::Tiff | Format::Png | Format::Jpeg) && settings.sigma != Some(0.0);
+        let wanted =
+            if rounds { denoised_layout(&input).map_err(|error| error.about(&input.path))? } else { usual.clone() };
         let layout = if format == Format::Tiff { &wanted } else { &usual };
         let mut own = flags.prior.restore(&mut outputs, destination, layout, about_input)?;
         own.lines.extend(match format {
             _ if wanted == usual => None,
             Format::Tiff => Some("it has few counts, so the result is in floating point".into()),
-            Format::Png | Format::Jpeg => Some("it has few counts, whose fractions a .tif would keep".into()),
-            _ => None,
+            _ => Some("it has few counts, whose fractions a .tif would keep".into()),
         });
         flags.preview.iter().zip(preview).try_for_each(|(path, figure)| outputs.picture(path, &figure.draw()))?;
         summary.written = outputs.commit()?.to_vec();

@@ -36,6 +36,8 @@ pub struct Block {
     /// How evenly the differences are spread: their mean size squared, over their mean square, over that of Gaussian
     /// noise. Edges and points have far less than 1.
     pub evenness: f32,
+    /// The skewness of its values.
+    pub skew: f32,
 }
 
 /// Values that differ by less than this share were rounded differently, as means of colours are.
@@ -139,7 +141,22 @@ impl Transform {
         let (area, [slow, middle, fast, even, structure]) =
             ((self.rows * self.columns) as f32, powers.map(|power| power.iter().sum()));
         let [equal, step, evenness] = self.steps(picture, width);
-        Block { area, mean: base + total / area.sqrt(), slow, middle, fast, even, structure, equal, step, evenness }
+        let mean = base + total / area.sqrt();
+        let skew = self.skew(picture, width, mean);
+        Block { area, mean, slow, middle, fast, even, structure, equal, step, evenness, skew }
+    }
+
+    #[inline(always)]
+    fn skew(&self, picture: &[f32], width: usize, mean: f32) -> f32 {
+        let [mut squares, mut cubes] = [[0.0; SIDE]; 2];
+        for y in 0..self.rows {
+            for (x, value) in picture[y * width..][..self.columns].iter().enumerate().take(SIDE) {
+                let off = value - mean;
+                (squares[x], cubes[x]) = (squares[x] + off * off, cubes[x] + off * off * off);
+            }
+        }
+        let [square, cube] = [squares, cubes].map(|sums| sums.iter().sum::<f32>() / (self.rows * self.columns) as f32);
+        cube / (square * square.sqrt())
     }
 
     /// A block's `equal`, `step` and `evenness`.

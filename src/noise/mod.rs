@@ -12,8 +12,10 @@ mod map;
 mod model;
 mod outliers;
 mod quiet;
+mod survey;
 #[cfg(test)]
 mod tests;
+mod texture;
 
 pub use character::{Character, Trend};
 pub(crate) use clipping::Levels;

@@ -132,10 +132,10 @@ impl Noise {
         let levels: Vec<f32> = own.iter().enumerate().map(typical).collect();
         noise.sigma = stats::rms(&levels);
         // Without noise it is a drawing, whose single pixels are meant.
-        noise.outliers = if noise.sigma > 0.0 {
-            specks.with_hot(&parts, |channel, value| noise.level(channel, value))
-        } else {
-            Outliers::default()
+        noise.outliers = match noise.sigma > 0.0 {
+            true if noise.fits.iter().any(|fit| fit.lettering) => specks,
+            true => specks.with_hot(&parts, |channel, value| noise.level(channel, value)),
+            false => Outliers::default(),
         };
         noise.character = Character::new(&noise.fits, &levels, range, noise.outliers.share);
         noise
@@ -161,7 +161,8 @@ impl Noise {
 
     /// The root mean square of the channels' levels at this brightness.
     pub fn level_at(&self, value: f32) -> f32 {
-        stats::rms(&self.fits.iter().flat_map(|fit| &fit.curves).map(|curve| curve.level_at(value)).collect::<Vec<_>>())
+        let curves = || self.fits.iter().flat_map(|fit| &fit.curves);
+        (curves().map(|curve| curve.level_at(value).powi(2)).sum::<f32>() / curves().count() as f32).sqrt()
     }
 
     /// The white noise with the same finest grain, where that is strongest. It is what deblurring amplifies.

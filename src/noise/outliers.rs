@@ -86,7 +86,7 @@ struct Pixel {
     /// In opposite pairs; and sorted.
     pairs: [f32; 8],
     around: [f32; 8],
-    /// The mean of the four nearest, less that of the diagonal ones.
+    /// The mean of the four nearest, less the median of the diagonal ones, one of which may be another star's.
     spill: f32,
 }
 
@@ -132,11 +132,12 @@ fn find(
             }
             let mut around =
                 [line[left], line[right], above[x], below[x], above[left], below[right], above[right], below[left]];
-            let spill = (around[..4].iter().sum::<f32>() - around[4..].iter().sum::<f32>()) / 4.0;
-            let pairs = around;
+            let (pairs, missing) = (around, around.iter().any(|value| value.is_nan()));
+            around[4..].sort_unstable_by(f32::total_cmp);
+            let spill = around[..4].iter().sum::<f32>() / 4.0 - around[5].midpoint(around[6]);
             around.sort_unstable_by(f32::total_cmp);
             let pixel = Pixel { channel, value, pairs, around, spill };
-            found.extend((!spill.is_nan() && outlier(&pixel)).then(|| (row * width + x, pixel.median())));
+            found.extend((!missing && outlier(&pixel)).then(|| (row * width + x, pixel.median())));
         }
     }
     found

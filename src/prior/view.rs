@@ -22,6 +22,10 @@ const GUIDE_SCALE: f32 = 3.0;
 const GREY_RADIUS: usize = 8;
 const COLOUR_RADIUS: usize = 16;
 
+/// Detail of more noise levels than this is shown on a logarithmic scale. Training has little of it, and beside a
+/// bright star the network would find noise that is not there.
+const KNEE: f32 = 100.0;
+
 /// Shows `noisy` samples `[count, height, width]` beside the generator's `fit` to them, in units of their noise
 /// levels `sigmas` `[count, 1, 1]`. All are in the generator's units.
 pub fn guided(architecture: &Architecture, noisy: Tensor<3>, sigmas: Tensor<3>, fit: Tensor<3>) -> Features {
@@ -46,7 +50,7 @@ pub fn pictures(architecture: &Architecture, pictures: &[(&Array, &NoiseMap)], d
     for (cells, (noisy, noise)) in all.chunks_mut(rows * columns * shape[3]).zip(pictures) {
         let radius = if architecture.colours { COLOUR_RADIUS } else { GREY_RADIUS };
         let brightness = box_mean(&box_mean(noisy, 2, radius), 2, radius);
-        let detail = to_opponent(brightness.zip(noisy, |mean, value| (value - mean) * DETAIL_SCALE));
+        let detail = to_opponent((*noisy - brightness).zip(&noise.levels, compressed) * DETAIL_SCALE);
         let (mean, grain) = (noise.mean_level(), noise.grain.levels.map(|plane| plane.map(|band| band * GRAIN_SCALE)));
         let (detail, mean, levels) = (detail.values(), mean.values(), noise.levels.values());
         let (size, coloured) = (mean.len(), noisy.shape()[0] == 3);
@@ -65,4 +69,14 @@ pub fn pictures(architecture: &Architecture, pictures: &[(&Array, &NoiseMap)], d
         }
     }
     Features { cells: tensor(all, shape, device), extent }
+}
+
+/// Some `detail` as it is shown, under noise of this `level`.
+fn compressed(detail: f32, level: f32) -> f32 {
+    let knee = KNEE * level;
+    if detail.abs() > knee && knee > 0.0 {
+        (knee * (1.0 + (detail.abs() / knee).ln())).copysign(detail)
+    } else {
+        detail
+    }
 }

@@ -164,3 +164,36 @@ fn a_transient_stays_in_its_own_trace() {
     desk.save("in.npy", &with_noise(clean, 0.15, &mut random(0)));
     assert!(desk.run("denoise in.npy").stdout.contains("12 traces of 900"));
 }
+
+#[test]
+fn small_print_is_not_taken_for_noise() {
+    let (desk, draws) = (Desk::new(), gaussian(&[15, 50, 4], &mut random(0)));
+    // Letters of up to four strokes, on lines so close that no block of 8×8 is bare paper.
+    let page = Array::from_fn(&[150, 300], |at| {
+        let (y, x) = (at[0] % 10, at[1] % 6);
+        let strokes = [x == 0, x == 3, y == 0, y == 5];
+        let inked = (0..4).any(|i| strokes[i] && draws[[at[0] / 10, at[1] / 6, i]] > -0.3);
+        if inked && y < 6 && x < 4 { 0.15 } else { 0.8 }
+    });
+    for clean in [smeared(&page, 1) / 6.0 + &page / 2.0, 1.0 - &page, page] {
+        let noisy = with_noise(clean.clone(), 0.04, &mut random(1));
+        assert!(gain(&noisy, &desk.denoised(0, &noisy, ""), &clean) > 0.5);
+    }
+}
+
+#[test]
+fn sharp_stars_keep_their_light_and_a_quiet_sky() {
+    let (desk, mut random) = (Desk::new(), random(0));
+    let stars: Vec<[f32; 3]> = (0..60)
+        .map(|i| [random.random_range(0..200), random.random_range(0..200), i])
+        .map(|star| star.map(|value| value as f32))
+        .collect();
+    let clean = Array::from_fn(&[200, 200], |at| {
+        let light = |&[y, x, rank]: &[f32; 3]| {
+            60.0 * 1.12_f32.powf(rank) * (-2.0 * ((at[0] as f32 - y).powi(2) + (at[1] as f32 - x).powi(2))).exp()
+        };
+        10.0 + stars.iter().map(light).sum::<f32>()
+    });
+    let noisy = clean.mapv(|mean| random.sample(Poisson::new(mean).unwrap()));
+    assert!(gain(&noisy, &desk.denoised(0, &noisy, ""), &clean) > 1.0);
+}
