@@ -109,12 +109,14 @@ pub enum Measure {
     Echo,
     /// How many of a burst's frames show one scene.
     FramesThatMatch,
-    /// How much the shapes of a burst's blurs differ, for their size.
-    VarietyOfBlur,
-    /// How much a burst's frames differ, in noise levels.
-    DifferenceOverNoise,
-    /// What is unexplained in the worst tenth of the picture.
-    WorstRegion,
+    /// The share of a picture that has detail above its noise.
+    Detail,
+    /// The share of a burst's pixels that show something else than the reference frame.
+    Moved,
+    /// How many times steeper a picture's edges are than the sharpest frame's.
+    Sharpness,
+    /// How many times sparser a photograph's edges are under its kernel than under none.
+    GainOfKernel,
     /// How many equal events were found.
     Events,
     /// The excess kurtosis of the frames through the best all-pass filter.

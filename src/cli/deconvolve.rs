@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use unsmear::deconvolve::{Burst, Details, Kind, Method, Mgd, Settings, Start, deconvolve};
-use unsmear::frames::{Array, Source, Stack};
+use unsmear::frames::{Array, AxisKind, Source, Stack};
 use unsmear::io::{Format, Input, Outputs, files, open_frames, photograph};
 use unsmear::report::{Folder, Record, write_main_result};
 use unsmear::simulate::{self, Score};
@@ -15,17 +15,18 @@ use super::flags::{self, Destination, as_flags, choice};
 use super::known;
 use super::terminal::Summary;
 
-/// Remove a blur: an unknown one from frames that share a picture or a pulse, or a known one
+/// Remove a blur: camera shake, an unknown one from frames that share a pulse or a filter, or a known one
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   unsmear deconvolve                               the built-in example, on a photograph
+  unsmear deconvolve shaken.jpg -o sharp.jpg       one shaken photograph
   unsmear deconvolve shaken/*.jpg -o sharp         a burst of hand-held photographs
   unsmear deconvolve movie.tif --pixel-size 107    a microscope's PSF, and its molecules
   unsmear deconvolve traces.csv                    a pulse, and the spikes in each column
   unsmear deconvolve blurred.png --psf kernel.npy -o sharp.png")]
 pub struct Flags {
-    /// A stack, a table, or files or a folder of frames; with none, a built-in example
+    /// A photograph, a stack, a table, or files or a folder of frames; with none, a built-in example
     input: Vec<PathBuf>,
     /// A folder for the results, preview.png and report.json; or a file, such as sharp.png, for the main result alone
     #[arg(short, long, value_name = "OUT", default_value = "deconvolved")]
@@ -158,11 +159,11 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
             "the built-in example has its own",
         )?;
         let recording = simulate::periodic(photograph(128), 1000, 0.1, &mut context.random(0));
-        let job = Job { flags, settings, source: &recording.frames, like: Format::Png, truth: Some(recording.common) };
+        let job = Job { flags, settings, source: &recording.frames, paths: &[], like: Format::Png, truth: Some(recording.common) };
         return job.run(outputs, context).map_err(|error| error.about(Path::new(EXAMPLE)));
     }
     let input = open_frames(&paths)?.with_axes(flags.axes.as_deref())?;
-    let job = Job { flags, settings, source: &input, like: input.format, truth };
+    let job = Job { flags, settings, source: &input, paths: &paths, like: input.format, truth };
     job.run(outputs, context).map_err(|error| error.about(&flags.input[0]))
 }
 
@@ -170,6 +171,7 @@ struct Job<'a> {
     flags: &'a Flags,
     settings: Settings,
     source: &'a dyn Source,
+    paths: &'a [PathBuf],
     /// The input's format.
     like: Format,
     truth: Option<Array>,
@@ -209,7 +211,7 @@ impl Job<'_> {
             format!("{}: {}", solution.judgement.verdict, solution.judgement.reason),
         ];
         if let Details::Burst(burst) = &solution.details {
-            lines.push(burst_notes(burst, frames.origin().0));
+            lines.extend(self.burst_notes(burst, frames.origin().0));
         }
         lines.extend(record.events.map(|count| format!("found {count} events")));
         lines.extend(
@@ -220,7 +222,9 @@ impl Job<'_> {
     }
 
     fn frames(&self) -> Result<Stack<'_>> {
-        let mut stack = Stack::new(self.source)?;
+        let layout = self.source.layout();
+        let one_photograph = self.settings.kind == Kind::Burst && layout.axes.is_none() && layout.picture_axes()[0] == AxisKind::Y;
+        let mut stack = if one_photograph { Stack::with_axes(self.source, layout.picture_axes()) } else { Stack::new(self.source) }?;
         if let Some(frames) = &self.flags.frames {
             stack = stack.only_frames(frames.clone())?;
         }
@@ -229,12 +233,15 @@ impl Job<'_> {
         }
         if self.flags.crop.is_empty() { Ok(stack) } else { stack.only_region(&self.flags.crop) }
     }
-}
 
-/// A burst's reference frame, and those that were left out, counted from 0 as in `--frames`.
-fn burst_notes(burst: &Burst, first: usize) -> String {
-    let left_out: Vec<usize> =
-        (first..).zip(&burst.frames).filter(|(_, place)| place.is_none()).map(|(frame, _)| frame).collect();
-    let rest = if left_out.is_empty() { String::new() } else { format!("; left out as not belonging: {left_out:?}") };
-    format!("the picture lies where frame {} does, counted from 0{rest}", first + burst.reference)
+    /// A burst's reference frame, and those that were left out: by file, or counted from 0 as in `--frames`.
+    fn burst_notes(&self, burst: &Burst, first: usize) -> Vec<String> {
+        let by_file = self.paths.len() > 1 && self.paths.len() == self.source.layout().shape[0];
+        let name = |frame: usize| {
+            if by_file { self.paths[first + frame].display().to_string() } else { format!("frame {} (counted from 0)", first + frame) }
+        };
+        let left_out = (0..burst.frames.len()).filter(|&frame| burst.frames[frame].is_none());
+        let place = (burst.frames.len() > 1).then(|| format!("the picture lies where {} does", name(burst.reference)));
+        place.into_iter().chain(left_out.map(|frame| format!("left out {}, which does not show the same scene", name(frame)))).collect()
+    }
 }

@@ -169,7 +169,12 @@ impl Fourier {
 
     /// Σᵢ conj(aᵢ) bᵢ: the spectrum of the frames' summed cross-correlations.
     pub fn cross(&self, a: &Spectra, b: &Spectra) -> Spectrum {
-        let sum = if self.products.is_some() {
+        self.single(self.correlation(a, b))
+    }
+
+    /// The same as the spectra of one frame, which is quicker if it is only added to others and transformed back.
+    pub fn correlation(&self, a: &Spectra, b: &Spectra) -> Spectra {
+        let pairs = if self.products.is_some() {
             multiply(conjugate(a.pairs.clone()), b.pairs.clone()).sum_dim(0)
         } else {
             let (a, b, mut sum) = (lend(&a.pairs), lend(&b.pairs), vec![0.0; 2 * self.size()]);
@@ -179,8 +184,13 @@ impl Fourier {
             );
             tensor(sum, [1, self.size(), 2], &self.device)
         };
-        // Terms that mix the two frames of a pair are imaginary in space; this removes them.
-        self.symmetric(Spectrum::split(sum))
+        // Terms that mix the two frames of a pair are imaginary in space, where a second frame would be.
+        Spectra { pairs, count: 1 }
+    }
+
+    /// The spectrum of the only frame.
+    pub fn single(&self, spectra: Spectra) -> Spectrum {
+        self.symmetric(Spectrum::split(spectra.pairs))
     }
 
     /// The spectrum of a complex signal's real part.

@@ -67,14 +67,20 @@ pub fn choose(stack: &Stack, periodic: bool) -> Result<Choice> {
         let spotty = !is_plain(&Array::stack(&details));
         let (begins_plain, mut rest) = (!spotty && details.iter().all(is_plain), details.len()..stack.count());
         let moved = shaken(details);
-        if !spotty && (moved || stack.count() == 1) {
-            let because = "the frames show one scene, moved and blurred differently";
+        // A night scene is as spotty as a movie of molecules, but that is neither shaken nor in colour.
+        let (few, coloured) = (stack.count() <= LONG_BURST, stack.channels() == 3 && stack.is_grey_or_colour());
+        let because = match stack.count() {
+            1 if coloured || !spotty => Some("it is one photograph"),
+            _ if moved && (few || !spotty) => Some("the frames show one scene, moved and blurred differently"),
+            _ if few && coloured && stack.layout.depth.white().is_some() => Some("the frames are a few colour photographs"),
+            _ => None,
+        };
+        if let Some(because) = because {
             return Ok(Choice { kind: Kind::Burst, because, others });
         }
-        // A night scene may look like a movie of spots, and noise may hide a slight shake. But spots in
-        // any frame, with no shake, are a z-stack's, which would pass for a burst.
+        // Noise may hide a slight shake. But spots in any frame, with no shake, are a z-stack's, which would pass for a burst.
         let plain = |so_far: bool, index| Ok(so_far && is_plain(&detail(index)?));
-        if moved || (stack.count() <= LONG_BURST && rest.try_fold(begins_plain, plain)?) {
+        if moved || (few && rest.try_fold(begins_plain, plain)?) {
             others.push(Kind::Burst);
         }
     }

@@ -21,8 +21,9 @@ pub fn box_blurred(array: &Array, axis: usize, radius: usize) -> Array {
             values.extend(spans.iter().map(|&(from, to, weight)| ((sums[to] - sums[from]) * weight) as f32));
             continue;
         }
-        for (i, &value) in block.iter().enumerate() {
-            sums[i + stride] = sums[i] + f64::from(value);
+        for (i, line) in block.chunks_exact(stride).enumerate() {
+            let (before, after) = sums[i * stride..].split_at_mut(stride);
+            after.iter_mut().zip(before.iter().zip(line)).for_each(|(sum, (last, &value))| *sum = last + f64::from(value));
         }
         for &(from, to, weight) in &spans {
             let ends = sums[to..][..stride].iter().zip(&sums[from..]);
@@ -93,6 +94,34 @@ pub fn binned(array: Array, by: usize) -> Array {
         }
     }
     small
+}
+
+/// As [`binned`], for any factor of at least 1: a sample on the line between two squares is shared between them.
+pub fn shrunk(array: &Array, by: f32) -> Array {
+    let along = |array: &Array, axis: usize| {
+        let (length, stride) = (array.shape()[axis], array.shape()[axis + 1..].iter().product::<usize>());
+        let mut shape = array.shape().to_vec();
+        shape[axis] = (length as f32 / by) as usize;
+        let shares = |i: usize| {
+            let (from, to) = (i as f32 * by, (i + 1) as f32 * by);
+            (from as usize..length.min(to.ceil() as usize)).map(move |j| (i, j, (to.min(j as f32 + 1.0) - from.max(j as f32)) / (to - from)))
+        };
+        let (shares, mut small): (Vec<_>, _) = ((0..shape[axis]).flat_map(shares).collect(), Array::zeros(&shape[..]));
+        for (block, sums) in array.values().chunks_exact(length * stride).zip(small.values_mut().chunks_exact_mut(shape[axis] * stride)) {
+            for &(i, j, share) in &shares {
+                sums[i * stride..][..stride].iter_mut().zip(&block[j * stride..]).for_each(|(sum, value)| *sum += share * value);
+            }
+        }
+        small
+    };
+    along(&along(array, array.ndim() - 2), array.ndim() - 1)
+}
+
+/// Catmull and Rom's weights for the four samples around a point that is `t` past the second.
+#[inline(always)]
+pub fn cubic(t: f32) -> [f32; 4] {
+    [t * (t * (2.0 - t) - 1.0), t * t * (3.0 * t - 5.0) + 2.0, t * (t * (4.0 - 3.0 * t) + 1.0), t * t * (t - 1.0)]
+        .map(|weight| weight / 2.0)
 }
 
 /// The array with each missing sample replaced by the mean of the smallest box around it, in the

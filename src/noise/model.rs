@@ -165,6 +165,16 @@ impl Noise {
         (curves().map(|curve| curve.level_at(value).powi(2)).sum::<f32>() / curves().count() as f32).sqrt()
     }
 
+    /// The value whose noisy samples have this `mean` once they are cut off at 0 and at `white` (Foi, 2009).
+    pub(crate) fn unclipped(&self, mean: f32, white: f32) -> f32 {
+        /// Gaussian noise that is cut off at its middle has this mean. Further out the bias falls at about this rate.
+        const BIAS: f32 = 0.4;
+        const FALL: f32 = 2.35;
+        let level = self.level_at(mean).max(f32::MIN_POSITIVE);
+        let bias = |room: f32| if room > 4.0 * level { 0.0 } else { (BIAS * level * (FALL * (BIAS - room / level)).exp()).min(room.max(0.0)) };
+        mean - bias(mean) + bias(white - mean)
+    }
+
     /// The white noise with the same finest grain, where that is strongest. It is what deblurring amplifies.
     #[must_use]
     pub fn finest(&self) -> Self {

@@ -52,10 +52,10 @@ impl FrameBlurs {
     pub fn new(grid: &Grid, kernels: &[Tensor<2>]) -> Self {
         let transformed = map_parts(grid.device(), kernels, |kernels| {
             let spectra = grid.kernels(kernels.clone());
-            (grid.fourier.cross(&spectra, &spectra).re, spectra)
+            (grid.fourier.correlation(&spectra, &spectra), spectra)
         });
         let (powers, parts): (Vec<_>, Vec<_>) = transformed.into_iter().unzip();
-        let power = powers.into_iter().reduce(|a, b| a + b).expect("there are frames");
+        let power = grid.fourier.single(powers.into_iter().reduce(|a, b| a + b).expect("there are frames")).re;
         Self { fourier: grid.fourier.clone(), parts, power }
     }
 
@@ -74,19 +74,14 @@ impl FrameBlurs {
     }
 
     /// The spectrum of the adjoint of one part's `frames`.
-    pub fn correlate(&self, part: usize, frames: Tensor<2>) -> Spectrum {
-        self.fourier.cross(&self.parts[part], &self.fourier.spectra(frames))
+    pub fn correlate(&self, part: usize, frames: &Spectra) -> Spectra {
+        self.fourier.correlation(&self.parts[part], frames)
     }
 
     /// The adjoint `[signals, size]`, from what [`correlate`](Self::correlate) gives for each part of each signal.
-    pub fn gather(&self, correlations: &[Spectrum]) -> Tensor<2> {
-        let sum = |own: &&[Spectrum]| {
-            self.fourier.signal(&own.iter().cloned().reduce(|a, b| a + b).expect("there are frames"))
-        };
-        Tensor::stack(
-            map_parts(self.fourier.device(), &correlations.chunks(self.parts.len()).collect::<Vec<_>>(), sum),
-            0,
-        )
+    pub fn gather(&self, correlations: &[Spectra]) -> Tensor<2> {
+        let sum = |own: &&[Spectra]| self.fourier.frames(&own.iter().cloned().reduce(|a, b| a + b).expect("there are frames"), None);
+        Tensor::cat(map_parts(self.fourier.device(), &correlations.chunks(self.parts.len()).collect::<Vec<_>>(), sum), 0)
     }
 
     /// Each part of each of this many signals.
@@ -104,7 +99,7 @@ impl Operator for FrameBlurs {
         let counts: Vec<usize> = self.parts.iter().map(Spectra::count).collect();
         let signals = measured.dims()[0] / counts.iter().sum::<usize>();
         let parts = self.places(signals).into_iter().zip(measured.split_with_sizes(counts.repeat(signals), 0));
-        self.gather(&parts.map(|((_, part), frames)| self.correlate(part, frames)).collect::<Vec<_>>())
+        self.gather(&parts.map(|((_, part), frames)| self.correlate(part, &self.fourier.spectra(frames))).collect::<Vec<_>>())
     }
 
     fn least_squares<'a>(&'a self, backprojection: Tensor<2>, damping: &'a Damping) -> LeastSquares<'a> {

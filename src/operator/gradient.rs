@@ -55,14 +55,6 @@ impl Gradient {
         self.weigh(sum.expect("there is an axis"))
     }
 
-    /// Dᵀ W D of frames `[count, size]`, where W is a `weight` for each of their samples.
-    pub(crate) fn weighted_laplacian(&self, frames: &Tensor<2>, weight: &Tensor<2>) -> Tensor<2> {
-        let along = |axis| {
-            stencil(&(stencil(frames, &self.shape, axis, FORWARD) * weight.clone()), &self.shape, axis, BACKWARD)
-        };
-        (0..self.shape.len()).map(along).reduce(|a, b| a + b).expect("there is an axis")
-    }
-
     fn weigh(&self, planes: Tensor<2>) -> Tensor<2> {
         match &self.weights {
             Some((_, column)) => planes * column.clone(),

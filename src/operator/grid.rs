@@ -5,6 +5,7 @@ use std::ops::Range;
 use burn::tensor::{Device, Tensor};
 
 use crate::compute::{Fourier, Spectra, Spectrum, aligned_ranges, fast_length, frames_at_once, rows, values};
+use crate::frames::filter::box_mean;
 use crate::frames::{Array, ArrayExt};
 
 /// A frame in the corner of a larger grid. The rest is a margin that was never seen: wide enough
@@ -47,6 +48,13 @@ impl Grid {
     pub fn position(&self, axis: usize, i: usize) -> isize {
         let length = self.fourier.shape()[axis];
         if 2 * i < length + self.extent[axis] { i as isize } else { i as isize - length as isize }
+    }
+
+    /// Local means of `values` of the grid's shape, in which the margin lies on both sides of the frame.
+    pub fn box_mean(&self, values: &Array, radius: usize) -> Array {
+        let ahead: Vec<isize> = values.shape().iter().zip(&self.extent).map(|(grid, own)| (grid - own) as isize / 2).collect();
+        let back: Vec<isize> = ahead.iter().map(|by| -by).collect();
+        box_mean(&values.window(&back, values.shape()), values.ndim(), radius).window(&ahead, values.shape())
     }
 
     /// Frames `[count, ...extent]` on the grid, `[count, size]`, with zeros in the margin.

@@ -16,6 +16,6 @@ pub(crate) use dense::{compose, linear};
 pub use generator::{Generator, Misfit, Samples};
 pub(crate) use proximal::{Bounds, Prior};
 pub(crate) use refiner::{Refiner, refined};
-pub(crate) use sparsity::{Sparsity, TotalVariation};
+pub(crate) use sparsity::{FewEdges, Sparsity, TotalVariation};
 pub use unet::UNet;
 pub(crate) use unet::{Architecture, Frozen};

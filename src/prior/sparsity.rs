@@ -48,6 +48,25 @@ impl Prior for TotalVariation<'_> {
     }
 }
 
+/// The number of places where the gradient is not zero: the ℓ0 norm of Xu et al. (2013). Its step is a hard threshold.
+pub struct FewEdges<'a> {
+    pub gradient: &'a Gradient,
+    /// The share of each neighbour in a gradient's power, which keeps an edge in one piece.
+    pub pooling: f32,
+}
+
+impl Prior for FewEdges<'_> {
+    fn step(&self, gradients: Tensor<2>, level: f32) -> Result<Tensor<2>> {
+        let (shape, taps) = (self.gradient.shape(), [self.pooling, 1.0 - 2.0 * self.pooling, self.pooling]);
+        let power = (0..shape.len()).fold(gradients.clone().square().sum_dim(0), |power, axis| stencil(&power, shape, axis, taps));
+        Ok(gradients * relu(power - level.powi(2)).sign())
+    }
+
+    fn gradient(&self) -> Option<&Gradient> {
+        Some(self.gradient)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use burn::tensor::Device;

@@ -76,6 +76,16 @@ impl Admm {
             .try_for_each(|_| self.denoise(problem, &damping, context).map(|()| self.fit(&least_squares, &damping)))
     }
 
+    /// One step of half-quadratic splitting, which has no multiplier: for the prior and then for the data.
+    pub fn split(&mut self, problem: &Problem, context: &Context) -> Result<()> {
+        let damping = problem.damping();
+        self.clean = problem.prior.step(damping.analyse(self.fitted.clone()), problem.level)?;
+        self.drop_multiplier();
+        let least_squares = problem.operator.least_squares(problem.backprojection.clone(), &damping);
+        self.fitted = least_squares(damping.synthesise(self.clean.clone()), &self.fitted);
+        context.proceed()
+    }
+
     /// x ← argmin ‖A x − y‖² + ρ ‖D x − (z − u)‖².
     fn fit(&mut self, least_squares: &LeastSquares, damping: &Damping) {
         let target = combine([(2.0, &self.clean), (-1.0, &self.noisy)]);

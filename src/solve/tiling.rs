@@ -180,6 +180,42 @@ impl Tiling {
         Ok(())
     }
 
+    /// As [`run`](Self::run) for the two axes of a picture, and `work` whose result differs from tile to tile. It gives
+    /// all `channels` of what it sees, and tiles fade into each other over this many samples on each side of a cut.
+    pub fn blended<T: Send>(
+        &self,
+        stage: &str,
+        channels: usize,
+        fade: usize,
+        work: impl Fn(&Tile) -> Result<(Array, T)> + Sync + Send,
+        context: &Context,
+    ) -> Result<(Array, Vec<T>)> {
+        let tiles: Vec<Tile> = self.tiles().collect();
+        let (mut whole, mut findings) = (Array::zeros([&[channels], &self.shape[..]].concat()), Vec::new());
+        let size = self.weight * tiles[0].seen.iter().map(Range::len).product::<usize>();
+        context.progress.begin(stage, tiles.len());
+        let each = |tile: &Tile| {
+            let (mut part, finding) = work(tile)?;
+            let [rows, columns] = [0, 1].map(|axis| {
+                let past = |i: usize, cut: usize| ((i as f32 + 0.5 - cut as f32) / (2 * fade) as f32 + 0.5).clamp(0.0, 1.0);
+                let (own, end) = (&tile.own[axis], self.shape[axis]);
+                let share = |i| (if own.start == 0 { 1.0 } else { past(i, own.start) }) - if own.end == end { 0.0 } else { past(i, own.end) };
+                tile.seen[axis].clone().map(share).collect::<Vec<f32>>()
+            });
+            for (line, row) in part.values_mut().chunks_mut(columns.len()).zip(rows.iter().cycle()) {
+                line.iter_mut().zip(&columns).for_each(|(value, column)| *value *= row * column);
+            }
+            context.advance(1).map(|()| (tile.seen.clone(), part, finding))
+        };
+        stream(&context.device, &tiles, size, each, |(seen, part, finding)| {
+            let place = |axis: usize| if axis == 0 { Slice::from(..) } else { Slice::from(seen[axis - 1].clone()) };
+            whole.slice_each_axis_mut(|axis| place(axis.axis.0)).scaled_add(1.0, &part);
+            findings.push(finding);
+            Ok(())
+        })?;
+        Ok((whole, findings))
+    }
+
     /// The tiles, in C order.
     pub fn tiles(&self) -> impl Iterator<Item = Tile> {
         let counts: Vec<usize> = self.spans.iter().map(Vec::len).collect();

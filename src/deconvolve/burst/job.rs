@@ -1,40 +1,30 @@
-//! The steps are `align`, `survey`, `estimate` the kernels on one detailed window, `restore` the whole
-//! picture tile by tile, and `judge`.
+//! The steps are `find` the field of kernels, `restore` the picture tile by tile, and `judge`.
 
 use ndarray::Axis;
 use serde::Serialize;
 
-use super::align::align;
-use super::frames::{Frames, Pose, Window, Windows};
-use super::judge::{self, Region};
-use super::kernels::{self, Kernels, Schedule};
-use super::observed::patched;
-use super::restore::restore;
-use super::survey::{Survey, survey};
+use super::compare::{Exposure, even_out};
+use super::field::{Carried, places};
+use super::frames::{Frames};
+use super::tone::Tone;
+use super::judge::{Blur, Evidence, judge};
+use super::merge::Fit;
+use super::knob::knob;
+use super::pyramid::{Found, find};
+use super::restore::{Conditions, restore};
 use crate::context::Context;
 use crate::deconvolve::estimate::Estimate;
 use crate::error::{Result, require};
-use crate::frames::colour::to_srgb;
-use crate::frames::filter::{box_mean, filled};
-use crate::frames::{Array, ArrayExt, Stack, describe};
+use crate::frames::filter::filled;
+use crate::frames::{Array, ArrayExt, Stack, describe, stats};
+use crate::noise::Noise;
 use crate::operator::Grid;
-use crate::outcome::{Judgement, Limit, Measure, Outcome, Verdict};
+use crate::outcome::{Judgement, Limit, Measure, Outcome};
+use crate::prior::{Checkpoint, Frozen};
 use crate::solve::{Cut, Tile, Tiling};
 
-/// The shortest side whose half-size survey still holds a blur and some picture around it.
+/// The shortest side that still holds a blur and some picture around it.
 const SMALLEST: usize = 32;
-
-/// The kernels come from a window of this side, or of this fraction of the frame's if that is more.
-const WINDOW: usize = 384;
-const WINDOW_FRACTION: usize = 6;
-
-/// The side of a tile's grid, with its halo and margin. It only bounds the memory. A tile's own part is at
-/// least so many kernels long, so that those are under two thirds of the work.
-const TILE: usize = 720;
-const KERNELS_PER_TILE: usize = 5;
-
-/// At full size.
-const SCHEDULE: Schedule = Schedule { rounds: 20, first_noise: 0.5 };
 
 /// How a burst's frames were used.
 #[derive(Clone, Debug, Serialize)]
@@ -48,9 +38,12 @@ pub struct Burst {
     /// Each frame's place and exposure; `None` for one that does not show the same scene.
     #[serde(serialize_with = "with_left_out")]
     pub frames: Vec<Option<Placement>>,
-    /// Each frame's blur, `[frames, side, side]`.
+    /// Each frame's blur in the middle of the picture, `[frames, side, side]`.
     #[serde(skip)]
     pub kernels: Array,
+    /// The same at the centres of a grid of cells, `[rows, columns, frames, side, side]`.
+    #[serde(skip)]
+    pub field: Array,
 }
 
 /// How a frame lies against the picture, whose point p is at p + shift + (rotation − 1)(p − pivot) in it.
@@ -86,103 +79,111 @@ pub fn solve(stack: &Stack, side: Option<usize>, context: &Context) -> Result<Ou
         "a burst needs pictures of at least {SMALLEST}×{SMALLEST}, not {}",
         describe(&extent)
     );
-    require!(
-        stack.count() >= 2,
-        "the blur of one photograph cannot be told from its scene; give two or more, each shaken its own way, or the blur as `psf`"
-    );
     require!(stack.is_grey_or_colour(), "its {} channels are not colours; choose one with `channel`", stack.channels());
-    context.progress.begin("finding the blur", 2);
-    let frames = Frames::read(stack, context)?;
-    let view = frames.extent.map(|length| length.min(WINDOW.max(extent[0].min(extent[1]) / WINDOW_FRACTION)));
-    let Some((poses, corner)) = align(&frames, view) else { return unrelated(stack) };
-    context.advance(1)?;
-
-    let Survey { mut poses, srgb, kernels, picture } = survey(&frames, poses, corner, view, side, context)?;
-    context.advance(1)?;
-    let grid = Grid::new(&view, &kernels.shape()[1..], &context.device);
-    let start = picture.resampled(grid.fourier.shape(), |axis, i| {
-        ((grid.position(axis, i).max(0) / 2) as usize).min(picture.shape()[axis] - 1)
-    });
-    let windows = frames.windows(&poses, Window { corner, binning: 1, srgb }, &grid);
-    let found = kernels::estimate(&windows, &grid, &kernels, Some(&box_mean(&start, 2, 1)), SCHEDULE, context)?;
-
-    // The picture gets the reference frame's place.
-    let centre = judge::centre(&found.kernels.part(0));
-    let moved = [0, 1].map(|axis| poses[0].shift[axis] + centre[axis].round() as isize);
-    for pose in &mut poses {
-        pose.shift = [0, 1].map(|axis| pose.shift[axis] - moved[axis]);
-        pose.pivot = [0, 1].map(|axis| pose.pivot[axis] + moved[axis] as f32);
+    let started = std::time::Instant::now();
+    let noise = Noise::of_frame(stack, 0)?.finest();
+    let frames = Frames::read(stack, noise.sigma / (stack.channels() as f32).powf(knob("nc", 0.25)), context)?;
+    let Some(mut found) = find(&frames, side, context)? else { return unrelated(stack) };
+    if knob("v", 0.0) > 0.0 { eprintln!("found {:?} noise {}", started.elapsed(), noise.sigma); }
+    let spread = found.field.spread();
+    if knob("v", 0.0) > 0.0 { eprintln!("FEAT spread {spread:.2} gain {:.3} variety {:.2}", found.gain, found.field.variety()); }
+    let blur = match found.field.poses.len() {
+        1 if spread >= knob("sharp", 0.8) => Blur::Single(found.gain),
+        2.. if found.field.variety() >= knob("shaken", 0.2) => Blur::Burst,
+        _ => Blur::Absent,
+    };
+    if let Blur::Absent = blur {
+        (found.field, found.tone) = (found.field.without_blur(), Tone::Linear);
     }
-    let model = Model { frames, poses, srgb, found };
-    let (mut common, regions) = model.tiled(|windows, grid| restore(windows, grid, &model.found, context), context)?;
-    let judgement = judge::judge(&regions, &model.found);
-    if judgement.verdict == Verdict::Failed {
-        let sharpest = |windows: &Windows, _: &Grid| {
-            let patch = |light: Array| patched(&light, &windows.seen, model.found.sharpest);
-            Ok((Array::stack(&windows.light.parts().map(patch).collect::<Vec<_>>()), windows.seen.clone()))
-        };
-        common = model.tiled(sharpest, context)?.0;
-    }
-    Ok(Outcome { result: model.estimate(common), judgement })
+    let model = Model { frames: &frames, found: &found, carried: found.field.carried(1.0), side, noise };
+    let (common, findings) = model.restore(context)?;
+    if knob("v", 0.0) > 0.0 { eprintln!("restored {:?}", started.elapsed()); }
+    let judgement = judge(&findings.iter().map(|own| own.evidence).collect::<Vec<_>>(), blur);
+    Ok(Outcome { result: model.estimate(common, &findings), judgement })
 }
 
 /// What the frames are now known to be.
-struct Model {
-    frames: Frames,
-    poses: Vec<Pose>,
-    srgb: bool,
-    found: Kernels,
+struct Model<'a> {
+    frames: &'a Frames,
+    found: &'a Found,
+    carried: Carried<'a>,
+    side: Option<usize>,
+    noise: Noise,
 }
 
-impl Model {
-    /// The picture `[channels, height, width]`, in the frames' units, that `solve` makes of each tile;
-    /// and the regions of the residuals that it leaves.
-    fn tiled(
-        &self,
-        solve: impl Fn(&Windows, &Grid) -> Result<(Array, Array)> + Sync + Send,
-        context: &Context,
-    ) -> Result<(Array, Vec<Region>)> {
-        let (Frames { channels, extent, scale, .. }, support) = (&self.frames, &self.found.kernels.shape()[1..]);
-        let work = |tile: &Tile| {
-            let grid = Grid::new(&[0, 1].map(|axis| tile.seen[axis].len()), support, &context.device);
-            let corner = [0, 1].map(|axis| tile.seen[axis].start as isize);
-            let mut windows = self.frames.windows(&self.poses, Window { corner, binning: 1, srgb: self.srgb }, &grid);
-            for (mut frame, exposure) in windows.light.axis_iter_mut(Axis(1)).zip(&self.found.exposures) {
-                frame.mapv_inplace(|value| (value - exposure.offset) / exposure.gain);
-            }
-            let (picture, residual) = solve(&windows, &grid)?;
-            let regions = judge::regions(&windows, &residual, tile, *extent);
-            let stored = |light: f32| scale * if self.srgb { to_srgb(light) } else { light };
-            Ok((tile.crop(picture.moved(0, 2)).mapv_into(stored), regions))
-        };
-        let longest = TILE.saturating_sub(3 * support[0]).max(KERNELS_PER_TILE * support[0]);
-        let cut = Cut { longest, halo: support[0], step: 1 };
-        let (mut picture, mut top) = (Array::zeros(vec![*channels, extent[0], extent[1]]), 0);
-        let take = |band: Array| {
-            let rows = top..top + band.shape()[0];
-            top = rows.end;
-            picture.slice_axis_mut(Axis(1), rows.into()).assign(&band.moved(2, 0));
-            Ok(())
-        };
-        let tiling = Tiling::new([(extent[0], cut), (extent[1], cut), (*channels, Cut::WHOLE)]);
-        // Each frame's light, its clipping and what is seen of it, on the host and on the device.
-        let regions = tiling.holding(6 * self.poses.len()).run("restoring", work, take, context)?;
-        Ok((picture, regions.into_iter().flatten().collect()))
+/// What one tile showed.
+struct Finding {
+    evidence: Evidence,
+    exposures: Vec<Exposure>,
+}
+
+impl Model<'_> {
+    fn side(&self) -> usize {
+        self.side.map_or(2 * (self.carried.reach(1.0) + 2) + 1, |_| self.found.field.side()).min(self.frames.shortest() * 2 / 3) | 1
     }
 
-    fn estimate(self, common: Array) -> Estimate<Burst> {
-        let Self { frames, poses, srgb, found } = self;
+    /// The picture `[channels, height, width]`, in the frames' units.
+    fn restore(&self, context: &Context) -> Result<(Array, Vec<Finding>)> {
+        let (&Frames { channels, extent, scale, .. }, side) = (self.frames, self.side());
+        let prior = Checkpoint::built_in("photo", &context.device)?;
+        let network = &Frozen::new(prior.refiner.as_ref().expect("the photo prior is a refiner"));
+        let work = |tile: &Tile| {
+            let grid = Grid::new(&[0, 1].map(|axis| tile.seen[axis].len()), &[side; 2], &context.device);
+            let place = [0, 1].map(|axis| (tile.own[axis].start + tile.own[axis].end) as f32 / extent[axis] as f32 - 1.0);
+            let kernels = &self.carried.kernels(place, side);
+            let mut windows = self.frames.windows(&self.carried.poses, [0, 1].map(|axis| tile.seen[axis].start), self.found.tone, &grid);
+            let shown = windows.seen.sum();
+            let exposures = even_out(&mut windows, &grid, kernels, true);
+            let moved = 1.0 - windows.seen.sum() / shown.max(1.0);
+            let conditions = Conditions { kernels, misfit: self.carried.misfit(place), noise: &self.noise, scale, network };
+            let restored = restore(&mut windows, &grid, &conditions, context)?;
+            let fit = Fit::new(&restored, &windows);
+            let picture = fit.mended(restored.picture, &windows, kernels);
+            let evidence = Evidence::new(&fit, &picture, moved, tile);
+            let picture = picture.window(&[0; 3], &[&[channels], &grid.extent[..]].concat());
+            let unbiased = |value: f32| if self.frames.bounded { self.noise.unclipped(value * scale, scale) } else { value * scale };
+            Ok((picture.mapv_into(unbiased), Finding { evidence, exposures }))
+        };
+        let cells = [0, 1].map(|axis| extent[axis].div_ceil(self.found.field.cells[axis]).min((knob("tile", 640.0) as usize).max(3 * side)));
+        let shortest = cells[0].min(cells[1]);
+        let fade = (shortest / 2).min(knob("fadeto", 8192.0) as usize / shortest).max(8);
+        let cuts = [0, 1].map(|axis| (extent[axis], Cut { longest: cells[axis], halo: fade + side / knob("guard", 2.0) as usize, step: 1 }));
+        // Each frame's light, its clipping and what is seen of it, on the host and on the device.
+        Tiling::new(cuts).holding(18 * self.carried.poses.len()).blended("restoring", channels, fade, work, context)
+    }
+
+    fn estimate(&self, common: Array, findings: &[Finding]) -> Estimate<Burst> {
+        let (frames, poses, side, cells) = (self.frames, &self.carried.poses, self.side(), self.found.field.cells);
         let mut placements = vec![None; frames.count()];
-        let mut kernels = Array::zeros([&[frames.count()], &found.kernels.shape()[1..]].concat());
-        for ((pose, exposure), kernel) in poses.iter().zip(found.exposures).zip(found.kernels.outer_iter()) {
-            let Pose { frame, shift, angle, pivot } = *pose;
-            let (gain, offset) = (exposure.gain, exposure.offset * frames.scale);
-            placements[frame] = Some(Placement { gain, offset, shift, degrees: angle.to_degrees(), pivot });
-            kernels.index_axis_mut(Axis(0), frame).assign(&kernel);
+        for (i, pose) in poses.iter().enumerate() {
+            let usual = |of: fn(Exposure) -> f32| stats::median(findings.iter().map(|own| of(own.exposures[i])));
+            placements[pose.frame] = Some(Placement {
+                gain: usual(|exposure| exposure.gain),
+                offset: usual(|exposure| exposure.offset) * frames.scale,
+                shift: pose.at([0.0; 2]).map(|shift| shift as isize),
+                degrees: pose.angle(frames.extent).to_degrees(),
+                pivot: frames.extent.map(|length| length as f32 / 2.0),
+            });
         }
-        let details =
-            Burst { reference: poses[0].frame, srgb, noise: found.noise * frames.scale, frames: placements, kernels };
-        Estimate { common, losses: found.losses.iter().map(|loss| loss * frames.scale).collect(), details }
+        let kernels_at = |place| {
+            let mut kernels = Array::zeros(vec![frames.count(), side, side]);
+            for (pose, kernel) in poses.iter().zip(self.carried.positive_kernels(place, side).outer_iter()) {
+                kernels.index_axis_mut(Axis(0), pose.frame).assign(&kernel);
+            }
+            kernels
+        };
+        let field = Array::stack(&places(cells).into_iter().map(kernels_at).collect::<Vec<_>>());
+        let details = Burst {
+            reference: poses[0].frame,
+            srgb: self.found.tone == Tone::Camera,
+            noise: self.noise.sigma,
+            frames: placements,
+            kernels: kernels_at([0.0; 2]),
+            field: field.reshaped(&[cells[0], cells[1], frames.count(), side, side]),
+        };
+        if knob("v", 0.0) > 0.0 { std::fs::write("/tmp/s/field.bin", bytemuck::cast_slice(&[details.field.shape().iter().map(|&n| n as f32).collect(), details.field.values().to_vec()].concat())).unwrap(); }
+        let losses = &self.found.field.nodes[self.found.field.best()].losses;
+        Estimate { common, losses: losses.iter().map(|loss| loss * frames.scale).collect(), details }
     }
 }
 
@@ -193,7 +194,7 @@ fn unrelated(stack: &Stack) -> Result<Outcome<Estimate<Burst>>> {
     let mut frames = vec![None; stack.count()];
     frames[0] = Some(Placement { gain: 1.0, offset: 0.0, shift: [0; 2], degrees: 0.0, pivot: [0.0; 2] });
     let kernels = Array::from_fn(&[stack.count(), 1, 1], |at| f32::from(at[0] == 0));
-    let details = Burst { reference: 0, srgb: false, noise: 0.0, frames, kernels };
+    let details = Burst { reference: 0, srgb: false, noise: 0.0, frames, field: kernels.clone().reshaped(&[1, 1, stack.count(), 1, 1]), kernels };
     let common = filled(stack.read(0..1)?.part(0), 2);
     Ok(Outcome { result: Estimate { common, losses: Vec::new(), details }, judgement })
 }

@@ -1,91 +1,67 @@
-//! Whether one picture and one blur per frame explain a burst, everywhere in it.
-//!
-//! Each limit lies between the figures of good bursts and of those that break the model: identical
-//! frames, focus stacks, and blur that varies across the picture. `benches/verdicts.rs` counts how often
-//! they are wrong.
+//! Whether the picture explains the frames, and is sharper than they are. `benches/verdicts.rs` counts how often these
+//! limits are wrong.
 
-use super::frames::Windows;
-use super::kernels::Kernels;
-use crate::frames::filter::{binned, box_mean};
+use super::knob::knob;
+use super::merge::{Fit, SQUARE, detail};
 use crate::frames::{Array, ArrayExt, stats};
 use crate::outcome::Limit::{Above, Below};
 use crate::outcome::{Judgement, Measure};
 use crate::solve::Tile;
 
-/// The residual against the frames' own differences: over the whole picture, and in the worst tenth of it.
-const MOST_UNEXPLAINED: f32 = 0.5;
-const MOST_IN_A_REGION: f32 = 0.3;
-const WORST_SHARE: f32 = 0.1;
-
-/// A region is credited with this share of the mean difference, so that a blank one is not judged by its own.
-const BLANK_CREDIT: f32 = 0.25;
-
-/// The least scatter of the blurs' shapes, and the least difference between frames in noise levels.
-const LEAST_VARIETY: f32 = 0.07;
-const LEAST_DIFFERENCE: f32 = 1.3;
-
-/// The side of a region, and the fewest across the picture.
-const REGION: usize = 64;
-const FEWEST_ACROSS: usize = 4;
-
-/// Noise counts as at least this many typical gradients, which is the solver's own error.
-const LEAST_NOISE: f32 = 1e-3;
-
-/// The power, in one square of the picture, of the residual and of the frames' differences. Both are first
-/// averaged over 3×3 pixels.
-pub struct Region {
-    left_over: f32,
-    spread: f32,
+/// What one tile shows. Each is a mean over its own part.
+#[derive(Clone, Copy)]
+pub struct Evidence {
+    /// From 0 where the frames hold only noise, to 1. The next two are weighted by it.
+    detail: f32,
+    failure: f32,
+    /// The logarithm of the picture's detail over the sharpest frame's.
+    sharpness: f32,
+    /// The share of the other frames that show something else than the first.
+    moved: f32,
 }
 
-/// The regions in a tile's own part of the windows, given the frames' `residual` and the picture's `extent`.
-pub fn regions(windows: &Windows, residual: &Array, tile: &Tile, extent: [usize; 2]) -> Vec<Region> {
-    let (frames, side) = (windows.light.mean_part(), (extent[0].min(extent[1]) / FEWEST_ACROSS).min(REGION));
-    let mean = (&frames * &windows.seen)
-        .mean_part()
-        .zip(&windows.seen.mean_part(), |sum, share| sum / share.max(f32::MIN_POSITIVE));
-    let spread = frames.zip(&mean, |value, mean| value - mean) * &windows.seen;
-    let own = [0, 1].map(|axis| tile.own[axis].len());
-    let [left_over, spread] = [residual, &spread]
-        .map(|values| binned(box_mean(values, 2, 1).pow2().mean_part().window(&tile.corner(), &own), side));
-    left_over.into_iter().zip(spread).map(|(left_over, spread)| Region { left_over, spread }).collect()
+/// What kind of blur was found.
+#[derive(Clone, Copy)]
+pub enum Blur {
+    /// None, in several frames.
+    Absent,
+    /// A different one in each of several.
+    Burst,
+    /// One in a single photograph, under which its edges are this many times sparser.
+    Single(f32),
 }
 
-/// The centre of a kernel's mass, from the middle of its box.
-pub fn centre(kernel: &Array) -> [f32; 2] {
-    [0, 1].map(|axis| moment(kernel, |at| at[axis]))
+impl Evidence {
+    pub fn new(fit: &Fit, picture: &Array, moved: f32, tile: &Tile) -> Self {
+        let corner: Vec<isize> = tile.corner().iter().map(|start| start / SQUARE as isize).collect();
+        let mean = |values: &Array| stats::mean(&values.window(&corner, &[0, 1].map(|axis| tile.own[axis].len() / SQUARE)).values());
+        // Noise alone gives the sharpest frame up to twice the floor.
+        let weights = fit.best.mapv(|best| (best - 2.0 * fit.floor).max(0.0) / (best + fit.floor));
+        let sharpness = detail(picture).zip(&fit.best, |own, best| ((own + fit.floor) / best).ln() / 2.0);
+        Self { detail: mean(&weights), failure: mean(&(&weights * &fit.failure)), sharpness: mean(&(sharpness * weights)), moved }
+    }
 }
 
-fn moment(kernel: &Array, of: impl Fn([f32; 2]) -> f32) -> f32 {
-    let weights =
-        Array::from_fn(kernel.shape(), |at| of([0, 1].map(|axis| at[axis] as f32 - (kernel.shape()[axis] / 2) as f32)));
-    stats::dot(&kernel.values(), &weights.values()) as f32
-}
-
-pub fn judge(regions: &[Region], found: &Kernels) -> Judgement {
-    let floor = (found.noise.max(LEAST_NOISE * found.unit).powi(2) / 9.0).max(f32::MIN_POSITIVE);
-    let mean = |of: fn(&Region) -> f32| stats::mean(&regions.iter().map(of).collect::<Vec<_>>());
-    let spread = mean(|region| region.spread).max(f32::MIN_POSITIVE);
-    let unexplained = ((mean(|region| region.left_over) - floor).max(0.0) / spread).sqrt();
-    let local =
-        regions.iter().map(|region| (region.left_over - floor).max(0.0) / (region.spread + BLANK_CREDIT * spread));
-    let worst = stats::quantile(local, 1.0 - WORST_SHARE).sqrt();
-
-    // Blur that all frames share cannot be told from the scene. Shake differs in direction.
-    let shape = |kernel: Array| {
-        let [y, x] = centre(&kernel);
-        let [yy, xx, xy] = [(0, 0, y * y), (1, 1, x * x), (0, 1, x * y)]
-            .map(|(a, b, mean)| moment(&kernel, |at| at[a] * at[b]) - mean);
-        [yy - xx, 2.0 * xy, yy + xx]
+pub fn judge(tiles: &[Evidence], blur: Blur) -> Judgement {
+    let mean = |of: fn(&Evidence) -> f32| stats::mean(&tiles.iter().map(of).collect::<Vec<_>>());
+    let detail = mean(|tile| tile.detail).max(f32::MIN_POSITIVE);
+    let (failure, sharpness) = (mean(|tile| tile.failure) / detail, (mean(|tile| tile.sharpness) / detail).exp());
+    if knob("v", 0.0) > 0.0 { eprintln!("JUDGE detail {detail:.2} failure {failure:.3} sharpness {sharpness:.2} moved {:.2}", mean(|tile| tile.moved)); }
+    let burst = |reason: &str| {
+        Judgement::new(reason)
+            .require(Measure::Moved, mean(|tile| tile.moved), Below(0.3), "much of the scene differs from frame to frame, so there this is just the first; use `crop` on a part that stood still")
+            .expect(Measure::Unexplained, failure, Below(0.3), "camera shake does not explain much of the picture, so there the sharpest frames were merged; use `crop` on a part at one distance")
     };
-    let shapes: Vec<[f32; 3]> = found.kernels.parts().map(shape).collect();
-    let [upright, slanted, size] = [0, 1, 2].map(|i| shapes.iter().map(|shape| shape[i]).collect::<Vec<_>>());
-    let variety = stats::deviation(&upright).hypot(stats::deviation(&slanted)) / (stats::mean(&size) + 1.0);
-
-    let alike = "the frames have the same blur, or differ only in focus; use hand-held frames, each shaken its own way";
-    Judgement::new("one picture and a blur for each frame explain the frames everywhere")
-        .require(Measure::Unexplained, unexplained, Below(MOST_UNEXPLAINED), "one blur for each frame does not explain the frames, so this is just the sharpest; use `crop` on a part at one distance")
-        .expect(Measure::VarietyOfBlur, variety, Above(LEAST_VARIETY), alike)
-        .expect(Measure::DifferenceOverNoise, (spread / floor).sqrt(), Above(LEAST_DIFFERENCE), alike)
-        .expect(Measure::WorstRegion, worst, Below(MOST_IN_A_REGION), "the blur varies across the picture, or something moved; use `crop` on the part that matters")
+    match blur {
+        Blur::Absent => burst("the frames do not differ in blur, so they were merged for their noise"),
+        Blur::Burst => burst("the picture explains the frames, and is sharper than they are")
+            .expect(Measure::Sharpness, sharpness, Above(0.95), "the picture is less sharp than the best frame; use that, or give frames with less noise"),
+        Blur::Single(gain) => {
+            let reason = "no blur was found that explains this photograph well, so the result may ring; a second photograph of the scene would settle it";
+            Judgement::new("one blur explains the photograph, and its edges are sharper without it")
+                .expect(Measure::GainOfKernel, gain, Above(1.0), reason)
+                .expect(Measure::Unexplained, failure, Below(0.3), reason)
+        }
+    }
+    .require(Measure::Detail, detail, Above(0.01), "it has no edges above its noise, so no blur can be found")
 }

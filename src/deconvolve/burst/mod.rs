@@ -1,14 +1,22 @@
-//! Hand-held photographs of one scene: the picture is common, and each frame's blur is sparse.
+//! Hand-held photographs of one scene, or one alone: the picture is common, and each frame's blur is sparse.
 
 mod align;
-mod exposure;
+mod cartoon;
+mod compare;
+mod field;
 mod frames;
+mod highlights;
 mod job;
 mod judge;
-mod kernels;
-mod observed;
+mod kernel;
+mod kernel_step;
+mod knob;
+mod merge;
+mod patch;
+mod pose;
+mod pyramid;
+mod refine;
 mod restore;
-mod simplex;
-mod survey;
+mod tone;
 
 pub use job::{Burst, Placement, solve};

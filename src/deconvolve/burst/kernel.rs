@@ -1,0 +1,86 @@
+//! One blur kernel `[side, side]` in host memory. Places in it are counted from its middle, rows first.
+
+use ndarray::{Array2, Ix2};
+
+use crate::frames::filter::cubic;
+use crate::frames::{Array, ArrayExt};
+
+/// A Gaussian of this standard deviation.
+pub fn bell(width: f32) -> Array {
+    let radius = (2.0 * width).round() as usize;
+    let squared = |at: &[usize]| (at[0].abs_diff(radius).pow(2) + at[1].abs_diff(radius).pow(2)) as f32;
+    normalised(Array::from_fn(&[2 * radius + 1; 2], |at| (-squared(at) / (2.0 * width * width)).exp()))
+}
+
+/// With a sum of 1.
+pub fn normalised(kernel: Array) -> Array {
+    let sum = kernel.sum().max(f32::MIN_POSITIVE);
+    kernel / sum
+}
+
+fn taps(kernel: &Array) -> impl Iterator<Item = ([f32; 2], f32)> {
+    let side = kernel.shape()[0];
+    let place = move |i: usize| [i / side, i % side].map(|i| i as f32 - (side / 2) as f32);
+    kernel.values().into_owned().into_iter().enumerate().filter(|&(_, tap)| tap != 0.0).map(move |(i, tap)| (place(i), tap))
+}
+
+pub fn centroid(kernel: &Array) -> [f32; 2] {
+    [0, 1].map(|axis| taps(kernel).map(|(at, tap)| tap * at[axis]).sum())
+}
+
+/// The root mean square distance from the centroid.
+pub fn spread(kernel: &Array) -> f32 {
+    let [y, x] = centroid(kernel);
+    taps(kernel).map(|(at, tap)| tap * ((at[0] - y).powi(2) + (at[1] - x).powi(2))).sum::<f32>().max(0.0).sqrt()
+}
+
+/// The first and the last place along each axis, without the faintest of its light.
+pub fn bounds(kernel: &Array) -> [(f32, f32); 2] {
+    let (faintest, radius) = (super::knob::knob("tail", 0.005), (kernel.shape()[0] / 2) as f32);
+    [0, 1].map(|axis| {
+        let profile = kernel.sum_axis(ndarray::Axis(1 - axis));
+        let sums: Vec<f32> = profile.iter().scan(0.0, |sum, light| Some(std::mem::replace(sum, *sum + light) + light)).collect();
+        let passes = |share: f32| sums.iter().take_while(|&&sum| sum < share).count() as f32 - radius;
+        (passes(faintest), passes(1.0 - faintest))
+    })
+}
+
+/// The kernel, enlarged by a `ratio` and with its centroid at a `place`, in a box of this `side`. The interpolation is
+/// cubic, so that it is not blurred, and can leave negative taps.
+pub fn moved(kernel: &Array, ratio: f32, place: [f32; 2], side: usize) -> Array {
+    let (old, from) = (kernel.shape()[0], centroid(kernel));
+    let [down, across] = [0, 1].map(|axis| {
+        let mut weights = Array2::zeros((side, old));
+        for i in 0..side {
+            let source = (i as f32 - (side / 2) as f32 - place[axis]) / ratio + from[axis] + (old / 2) as f32;
+            for (j, weight) in (source.floor() as isize - 1..).zip(cubic(source - source.floor())) {
+                if let Some(own) = weights.get_mut((i, j as usize)) {
+                    *own = weight;
+                }
+            }
+        }
+        weights
+    });
+    let kernel = kernel.view().into_dimensionality::<Ix2>().expect("a kernel has two axes");
+    normalised(down.dot(&kernel).dot(&across.t()).into_dyn())
+}
+
+/// Without the connected parts that hold next to none of its light. A camera's track is unbroken.
+pub fn without_specks(mut kernel: Array, share: f32) -> Array {
+    let (side, taps) = (kernel.shape()[0], kernel.values_mut());
+    let (mut visited, mut parts) = (vec![false; taps.len()], Vec::new());
+    for first in 0..taps.len() {
+        let (mut part, mut open) = (Vec::new(), vec![first]);
+        while let Some(i) = open.pop() {
+            if taps[i] > 0.0 && !std::mem::replace(&mut visited[i], true) {
+                let around = |i: usize| i.saturating_sub(1)..side.min(i + 2);
+                open.extend(around(i / side).flat_map(|y| around(i % side).map(move |x| y * side + x)));
+                part.push(i);
+            }
+        }
+        parts.extend((!part.is_empty()).then(|| (part.iter().map(|&i| taps[i]).sum::<f32>(), part)));
+    }
+    let least = parts.iter().map(|(light, _)| *light).fold(0.0, f32::max).min(share);
+    parts.into_iter().filter(|(light, _)| *light < least).flat_map(|(_, part)| part).for_each(|i| taps[i] = 0.0);
+    normalised(kernel)
+}

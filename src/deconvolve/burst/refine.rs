@@ -1,0 +1,86 @@
+//! Exact kernels from several frames, in turn with a total-variation picture.
+//!
+//! The frames pin each other's kernels, but for a blur that all share. Early rounds pretend that there is much noise,
+//! so that the picture has strong edges only, which settles that.
+
+use burn::tensor::Tensor;
+
+use super::field::Node;
+use super::frames::Windows;
+use super::kernel_step::Constraints;
+use super::knob::knob;
+use super::patch::Patch;
+use crate::compute::extrapolate;
+use crate::context::Context;
+use crate::error::Result;
+use crate::frames::Array;
+use crate::operator::{FrameBlurs, Grid, Operator};
+use crate::prior::TotalVariation;
+use crate::solve::{Admm, Problem};
+
+/// ADMM's shrinkage threshold, in typical gradients. From 0.4 to 2 did alike.
+pub const KNEE: f32 = 0.8;
+
+/// ADMM steps between two refills of what is unseen.
+pub const STEPS: usize = 3;
+
+/// The picture is extrapolated between rounds, which are slow to move blur that all frames share.
+/// From 0.6 to 0.8 did alike.
+pub const MOMENTUM: f32 = 0.7;
+
+/// In the first rounds the residual is the kernels' own error. So the momentum rises over these, and only
+/// after them does the residual count as noise.
+const WARM_UP: usize = 4;
+
+/// The total variation's weight is the noise's variance for the first number of frames, and grows with their
+/// root up to the second. Half this weight leaves ghosts, and twice loses 0.7 dB.
+const WEIGHED_FRAMES: [usize; 2] = [4, 8];
+
+/// Noise below this level counts only in proportion towards the picture's uncertainty; all of it oversharpens.
+const FAINT_NOISE: f32 = 0.5;
+
+/// The unit is the sharpest frame's typical gradient.
+pub fn patch<'a>(windows: &Windows, grid: &'a Grid, noise: f32) -> Patch<'a> {
+    Patch::new(windows, grid, noise, |_, detail| detail)
+}
+
+/// Improves the `kernels`.
+pub fn estimate(patch: &Patch, kernels: &Array, rounds: usize, context: &Context) -> Result<Node> {
+    let (gradient, count, noise, device) = (&patch.gradient, patch.count() as f32, patch.noise, patch.grid.device());
+    let (mut picture, mut ahead) = (patch.mean.clone(), patch.mean.clone());
+    let (mut admm, mut taps, mut losses) = (Admm::new(picture.clone(), Some(gradient)), patch.taps(kernels), Vec::new());
+    let mut blurs = FrameBlurs::new(patch.grid, &taps);
+    let mut filled = patch.fill(&blurs, &picture);
+    // The first pass only finds the picture.
+    for pass in 0..=rounds {
+        let round = pass.saturating_sub(1);
+        let fading = knob("dec", 0.85).powi(round as i32);
+        let pretended = Tensor::full([1], (knob("fn", 0.3) * fading).max(noise), device);
+        let sigma = if round >= WARM_UP { filled.loss.clone().max_pair(pretended) } else { pretended };
+        let weight = sigma.clone().square() * (knob("pw", 1.0) * (count.min(WEIGHED_FRAMES[1] as f32) / WEIGHED_FRAMES[0] as f32).sqrt());
+        let prior = &TotalVariation { gradient, concavity: knob("conc", 1.2) / count * fading, pooled: false };
+        let backprojection = patch.backprojection(&blurs, &filled);
+        let problem = Problem { operator: &blurs, backprojection, variance: weight.clone(), prior, level: KNEE.sqrt() };
+        admm.run_from(ahead, &problem, STEPS, context)?;
+        let rising = (round as f32 / WARM_UP as f32).min(1.0) * f32::from(pass < rounds);
+        (ahead, picture) = (extrapolate(&admm.fitted, &picture, knob("mom", MOMENTUM) * rising), admm.fitted.clone());
+        filled = patch.fill(&blurs, &ahead);
+        losses.push(filled.loss.clone());
+        if pass == 0 {
+            continue;
+        }
+
+        // The posterior variance of the picture's gradients.
+        let variance = (sigma.square() * (knob("ev", 7.0) / (count * count) * fading)).clamp_min((noise / FAINT_NOISE).min(1.0) * noise * noise * knob("un", 1.0));
+        let precision = blurs.power.clone() + gradient.laplacian() * (weight / KNEE);
+        let uncertainty = gradient.laplacian() * (variance * patch.area) / precision.clamp_min(f32::MIN_POSITIVE.sqrt());
+        let constraints = Constraints { simplex: true, steps: knob("pks", 25.0) as usize, pruning: knob("pp", 0.04), compactness: knob("c3", 0.02) };
+        let edges = gradient.apply(ahead.clone());
+        taps = patch.fit_kernels(&taps, [&ahead, &edges], uncertainty, &filled, constraints);
+        if (rounds - pass).is_multiple_of(knob("every", 3.0) as usize) {
+            taps = patch.cleaned(taps, knob("pparts", 0.02));
+        }
+        blurs = FrameBlurs::new(patch.grid, &taps);
+    }
+    Ok(patch.node(taps, filled, losses))
+}
