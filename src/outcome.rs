@@ -115,8 +115,6 @@ pub enum Measure {
     Moved,
     /// How many times steeper a picture's edges are than the sharpest frame's.
     Sharpness,
-    /// How many times sparser a photograph's edges are under its kernel than under none.
-    GainOfKernel,
     /// How many equal events were found.
     Events,
     /// The excess kurtosis of the frames through the best all-pass filter.

@@ -14,6 +14,7 @@ mod periodic;
 mod pulses;
 mod settings;
 mod solution;
+mod spectrum;
 
 pub use blind::deconvolve;
 pub use burst::{Burst, Placement};

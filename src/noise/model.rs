@@ -179,7 +179,8 @@ impl Noise {
     #[must_use]
     pub fn finest(&self) -> Self {
         let of_fit = |fit: &Fit| {
-            let strongest = fit.grain.levels[0][0].max(fit.grain.levels[1][0]) / fit.grain.of_a_channel()[0];
+            // It is NaN where compression has left no fine grain at all.
+            let strongest = (fit.grain.levels[0][0].max(fit.grain.levels[1][0]) / fit.grain.of_a_channel()[0]).max(1.0);
             Fit::white(fit.finest.iter().map(|curve| curve.scaled(strongest)).collect())
         };
         let finest = Self { fits: self.fits.iter().map(of_fit).collect(), ..self.clone() };

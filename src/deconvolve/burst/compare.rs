@@ -21,6 +21,10 @@ pub struct Exposure {
     pub offset: f32,
 }
 
+impl Exposure {
+    pub const REFERENCE: Self = Self { gain: 1.0, offset: 0.0 };
+}
+
 /// The first frame and another under both of their blurs, and where neither is spoilt.
 struct Pair {
     first: Array,
@@ -31,7 +35,7 @@ struct Pair {
 /// Brings all `windows` to the first one's exposure, and returns what each one's was. If the `kernels` are `exact` enough,
 /// a frame is no longer seen where it shows something else than the first.
 pub fn even_out(windows: &mut Windows, grid: &Grid, kernels: &Array, exact: bool) -> Vec<Exposure> {
-    let mut exposures = vec![Exposure { gain: 1.0, offset: 0.0 }];
+    let mut exposures = vec![Exposure::REFERENCE];
     let mut pairs = pairs(windows, grid, kernels);
     if exact && !pairs.is_empty() {
         let mismatches: Vec<Array> = pairs.iter().map(|pair| pair.mismatch(windows)).collect();

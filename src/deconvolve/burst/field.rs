@@ -168,16 +168,10 @@ impl Field {
     pub fn reshaped(mut self, shape: &Array) -> Self {
         let side = self.side();
         for node in &mut self.nodes {
-            let each = node.kernels.parts().map(|kernel| normalised(moved(shape, 1.0, centroid(&kernel).map(|at| if shape.len() == 1 { at.round() } else { at }), side).mapv_into(|tap| tap.max(0.0))));
+            let each = node.kernels.parts().map(|kernel| normalised(moved(shape, 1.0, centroid(&kernel), side).mapv_into(|tap| tap.max(0.0))));
             node.kernels = Array::stack(&each.collect::<Vec<_>>());
         }
         self
-    }
-
-    /// The largest [`spread`] of a frame's usual kernel.
-    pub fn spread(&self) -> f32 {
-        let of_frame = |frame| stats::median(self.nodes.iter().map(|node| spread(&node.kernels.part(frame))));
-        (0..self.poses.len()).map(of_frame).fold(0.0, f32::max)
     }
 
     /// With one dot for each frame, where its kernels usually have their peak.

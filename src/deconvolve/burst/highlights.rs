@@ -1,41 +1,47 @@
-//! Lamps and other lights that are brighter than white.
+//! Lamps and other small lights that are far brighter than white.
 //!
 //! How bright is unknown, and a small error in a kernel, times that, would ring. So their streaks are left out of the
-//! fit, and the lights are put back where every frame's streak leads.
+//! fit, and the lights are put back where every frame's streak leads. Other clipped pixels stay in it as lower bounds.
+
+use ndarray::Axis;
 
 use super::frames::Windows;
-use super::knob::knob;
 use crate::compute::{rows, values};
 use crate::frames::filter::box_mean;
 use crate::frames::{Array, ArrayExt};
-use crate::operator::{FrameBlurs, Operator};
+use crate::operator::{FrameBlurs, Grid, Operator};
 
-/// How surely each place of the picture is clipped, from 0 to 1: `[channels, ...grid]`.
+/// A place is a light if between these shares of its own light, or more, fall on pixels that are clipped in all colours.
+const SURE: [f32; 2] = [0.7, 0.9];
+
+/// Pixels around a streak that its soft edge and a JPEG's ringing spoil.
+const RIM: usize = 2;
+
+/// A light is larger than the blur, and draws no streak, if somewhere it gives this share of a pixel's value.
+const LARGE: f32 = 0.9;
+
 pub struct Highlights {
+    /// How surely each place of the grid is one, from 0 to 1.
     sureness: Array,
     white: f32,
 }
 
 impl Highlights {
     /// Finds them, if there are any, and takes their streaks out of what the `windows` see.
-    pub fn find(windows: &mut Windows, blurs: &FrameBlurs) -> Option<Self> {
-        let (clipped, device) = (windows.clipped.as_ref()?, blurs.power.device());
-        let (channels, count, shape) = (clipped.shape()[0], clipped.shape()[1], &clipped.shape()[2..]);
-        // The share of a place's light that falls on clipped pixels.
-        let shares = blurs.adjoint(rows(clipped.clone().reshaped(&[channels * count, shape[0] * shape[1]]), &device)) / count as f32;
-        let [low, high] = [knob("hl", 0.7), knob("hh", 0.9)];
-        let sureness = Array::new(&[&[channels], shape].concat(), values(((shares - low) / (high - low)).clamp(0.0, 1.0)));
-        let lights = sureness.mean_part().mapv_into(|sureness| f32::from(sureness > 0.0));
-        if lights.sum() == 0.0 {
+    pub fn find(windows: &mut Windows, grid: &Grid, blurs: &FrameBlurs) -> Option<Self> {
+        let burnt = windows.clipped.as_ref()?.fold_axis(Axis(0), 1.0, |all, own| all * own);
+        if burnt.sum() == 0.0 {
             return None;
         }
-        let reached = Array::new(windows.seen.shape(), values(blurs.apply(rows(Array::stack(&[lights]), &device))));
-        let rim = knob("rim", 2.0) as usize;
-        // Deep inside a large light, the other colours still tell.
-        let deep = knob("deep", 0.9);
-        let streaks = box_mean(&reached, 2, rim).zip(&box_mean(&clipped.mean_part(), 2, rim), |reached, near| f32::from(near > 0.0 && (1e-3..deep).contains(&reached)));
-        windows.seen *= &(1.0 - streaks);
-        Some(Self { sureness, white: windows.white })
+        let shares = blurs.adjoint(rows(burnt.clone(), grid.device())) / burnt.shape()[0] as f32;
+        let sureness = ((shares - SURE[0]) / (SURE[1] - SURE[0])).clamp(0.0, 1.0);
+        let reached = Array::new(burnt.shape(), values(blurs.apply(sureness.clone().sign())));
+        let near = |marks: Array, radius: usize| box_mean(&marks, 2, radius).mapv_into(|share| f32::from(share > 0.0));
+        let large = near(reached.mapv(|share| f32::from(share > LARGE)), grid.support[0] / 2 + RIM);
+        // Rounding leaves a little everywhere.
+        let lit = near(reached.mapv_into(|share| f32::from(share > 1e-3)), RIM);
+        windows.seen *= &(1.0 - near(burnt, RIM) * lit * (1.0 - large));
+        Some(Self { sureness: Array::new(grid.fourier.shape(), values(sureness)), white: windows.white })
     }
 
     /// A `picture` `[channels, ...grid]` with the lights in it.

@@ -7,7 +7,7 @@ use super::compare::{Exposure, even_out};
 use super::field::{Carried, places};
 use super::frames::{Frames};
 use super::tone::Tone;
-use super::judge::{Blur, Evidence, judge};
+use super::judge::{Blur, Evidence, judge, left_alone};
 use super::merge::Fit;
 use super::knob::knob;
 use super::pyramid::{Found, find};
@@ -15,7 +15,7 @@ use super::restore::{Conditions, restore};
 use crate::context::Context;
 use crate::deconvolve::estimate::Estimate;
 use crate::error::{Result, require};
-use crate::frames::filter::filled;
+use crate::frames::filter::{filled, gaussian_mean};
 use crate::frames::{Array, ArrayExt, Stack, describe, stats};
 use crate::noise::Noise;
 use crate::operator::Grid;
@@ -85,17 +85,15 @@ pub fn solve(stack: &Stack, side: Option<usize>, context: &Context) -> Result<Ou
     let frames = Frames::read(stack, noise.sigma / (stack.channels() as f32).powf(knob("nc", 0.25)), context)?;
     let Some(mut found) = find(&frames, side, context)? else { return unrelated(stack) };
     if knob("v", 0.0) > 0.0 { eprintln!("found {:?} noise {}", started.elapsed(), noise.sigma); }
-    let spread = found.field.spread();
-    if knob("v", 0.0) > 0.0 { eprintln!("FEAT spread {spread:.2} gain {:.3} variety {:.2}", found.gain, found.field.variety()); }
-    let blur = match found.field.poses.len() {
-        1 if spread >= knob("sharp", 0.8) => Blur::Single(found.gain),
-        2.. if found.field.variety() >= knob("shaken", 0.2) => Blur::Burst,
-        _ => Blur::Absent,
-    };
+    let blur = Blur::of(&found);
     if let Blur::Absent = blur {
         (found.field, found.tone) = (found.field.without_blur(), Tone::Linear);
     }
     let model = Model { frames: &frames, found: &found, carried: found.field.carried(1.0), side, noise };
+    if let (Blur::Absent, 1) = (blur, frames.count()) {
+        let common = filled(stack.read(0..1)?.part(0), 2);
+        return Ok(Outcome { judgement: left_alone(&model.noise), result: model.estimate(common, &[]) });
+    }
     let (common, findings) = model.restore(context)?;
     if knob("v", 0.0) > 0.0 { eprintln!("restored {:?}", started.elapsed()); }
     let judgement = judge(&findings.iter().map(|own| own.evidence).collect::<Vec<_>>(), blur);
@@ -119,7 +117,14 @@ struct Finding {
 
 impl Model<'_> {
     fn side(&self) -> usize {
-        self.side.map_or(2 * (self.carried.reach(1.0) + 2) + 1, |_| self.found.field.side()).min(self.frames.shortest() * 2 / 3) | 1
+        self.side.map_or(2 * (self.carried.reach(1.0) + 3) + 1, |_| self.found.field.side()).min(self.frames.shortest() * 2 / 3) | 1
+    }
+
+    /// A camera that has smoothed its noise has smoothed the picture too. All frames share that blur, so it does not show in
+    /// their differences.
+    fn softness(&self) -> f32 {
+        if knob("v", 0.0) > 2.0 { eprintln!("{:?}", self.noise.character); }
+        if self.found.tone == Tone::Camera && self.noise.character.correlated { knob("lens", 0.7) } else { 0.0 }
     }
 
     /// The picture `[channels, height, width]`, in the frames' units.
@@ -130,7 +135,7 @@ impl Model<'_> {
         let work = |tile: &Tile| {
             let grid = Grid::new(&[0, 1].map(|axis| tile.seen[axis].len()), &[side; 2], &context.device);
             let place = [0, 1].map(|axis| (tile.own[axis].start + tile.own[axis].end) as f32 / extent[axis] as f32 - 1.0);
-            let kernels = &self.carried.kernels(place, side);
+            let kernels = &gaussian_mean(&self.carried.kernels(place, side), 2, self.softness());
             let mut windows = self.frames.windows(&self.carried.poses, [0, 1].map(|axis| tile.seen[axis].start), self.found.tone, &grid);
             let shown = windows.seen.sum();
             let exposures = even_out(&mut windows, &grid, kernels, true);
@@ -156,7 +161,7 @@ impl Model<'_> {
         let (frames, poses, side, cells) = (self.frames, &self.carried.poses, self.side(), self.found.field.cells);
         let mut placements = vec![None; frames.count()];
         for (i, pose) in poses.iter().enumerate() {
-            let usual = |of: fn(Exposure) -> f32| stats::median(findings.iter().map(|own| of(own.exposures[i])));
+            let usual = |of: fn(Exposure) -> f32| if i == 0 { of(Exposure::REFERENCE) } else { stats::median(findings.iter().map(|own| of(own.exposures[i]))) };
             placements[pose.frame] = Some(Placement {
                 gain: usual(|exposure| exposure.gain),
                 offset: usual(|exposure| exposure.offset) * frames.scale,

@@ -1,12 +1,27 @@
 //! Whether the picture explains the frames, and is sharper than they are. `benches/verdicts.rs` counts how often these
 //! limits are wrong.
 
+use super::kernel::widths;
+use super::pyramid::Found;
+use crate::noise::Noise;
 use super::knob::knob;
 use super::merge::{Fit, SQUARE, detail};
 use crate::frames::{Array, ArrayExt, stats};
 use crate::outcome::Limit::{Above, Below};
 use crate::outcome::{Judgement, Measure};
 use crate::solve::Tile;
+
+/// Frames are shaken if their kernels' [variety](super::field::Field::variety) is more than this. Shake gave 0.48 and more.
+const LEAST_VARIETY: f32 = 0.2;
+
+/// A lens spreads a point by up to this standard deviation, evenly. Shake draws it out, by at least this many pixels.
+const SOFTNESS: f32 = 1.6;
+const LEAST_TRACK: f32 = 3.0;
+
+/// A kernel is the scene's own shape if over this share of the detail should have been removed by it. From the second on
+/// it is in doubt: true ones on recorded shake gave up to 0.07, and harmful ones 0.15 and more.
+const MOSTLY_SHARP: f32 = 0.5;
+const MOST_MISMATCH: f32 = 0.12;
 
 /// What one tile shows. Each is a mean over its own part.
 #[derive(Clone, Copy)]
@@ -20,15 +35,30 @@ pub struct Evidence {
     moved: f32,
 }
 
+const NO_DETAIL: &str = "it has no edges above its noise, so no blur can be found";
+
 /// What kind of blur was found.
 #[derive(Clone, Copy)]
 pub enum Blur {
-    /// None, in several frames.
+    /// None, or none that differs from frame to frame.
     Absent,
     /// A different one in each of several.
     Burst,
-    /// One in a single photograph, under which its edges are this many times sparser.
+    /// One in a single photograph, which should have removed this share of the detail that is there.
     Single(f32),
+}
+
+impl Blur {
+    pub fn of(found: &Found) -> Self {
+        let Some(fit) = found.fit else {
+            return if found.field.variety() > LEAST_VARIETY { Self::Burst } else { Self::Absent };
+        };
+        let [long, short] = widths(&found.field.nodes[found.field.best()].kernels.part(0));
+        if knob("v", 0.0) > 0.0 { eprintln!("FEAT {long:.2} {short:.2} gain {:.3} share {:.3}", fit.gain, fit.mismatch.share); }
+        let lens = long < SOFTNESS && long.powi(2) - short.powi(2) < LEAST_TRACK.powi(2) / 12.0;
+        let scene = fit.gain <= 0.0 && fit.mismatch.share > MOSTLY_SHARP;
+        if lens || scene { Self::Absent } else { Self::Single(fit.mismatch.share) }
+    }
 }
 
 impl Evidence {
@@ -40,6 +70,11 @@ impl Evidence {
         let sharpness = detail(picture).zip(&fit.best, |own, best| ((own + fit.floor) / best).ln() / 2.0);
         Self { detail: mean(&weights), failure: mean(&(&weights * &fit.failure)), sharpness: mean(&(sharpness * weights)), moved }
     }
+}
+
+/// The verdict on a single photograph in which no blur was found.
+pub fn left_alone(noise: &Noise) -> Judgement {
+    Judgement::new("it had no blur to remove, and is left as it is").require(Measure::Detail, f32::from(!noise.featureless), Above(0.0), NO_DETAIL)
 }
 
 pub fn judge(tiles: &[Evidence], blur: Blur) -> Judgement {
@@ -56,12 +91,12 @@ pub fn judge(tiles: &[Evidence], blur: Blur) -> Judgement {
         Blur::Absent => burst("the frames do not differ in blur, so they were merged for their noise"),
         Blur::Burst => burst("the picture explains the frames, and is sharper than they are")
             .expect(Measure::Sharpness, sharpness, Above(0.95), "the picture is less sharp than the best frame; use that, or give frames with less noise"),
-        Blur::Single(gain) => {
+        Blur::Single(mismatch) => {
             let reason = "no blur was found that explains this photograph well, so the result may ring; a second photograph of the scene would settle it";
             Judgement::new("one blur explains the photograph, and its edges are sharper without it")
-                .expect(Measure::GainOfKernel, gain, Above(1.0), reason)
+                .expect(Measure::PsfMismatch, mismatch, Below(MOST_MISMATCH), reason)
                 .expect(Measure::Unexplained, failure, Below(0.3), reason)
         }
     }
-    .require(Measure::Detail, detail, Above(0.01), "it has no edges above its noise, so no blur can be found")
+    .require(Measure::Detail, detail, Above(0.01), NO_DETAIL)
 }

@@ -28,10 +28,17 @@ pub fn centroid(kernel: &Array) -> [f32; 2] {
     [0, 1].map(|axis| taps(kernel).map(|(at, tap)| tap * at[axis]).sum())
 }
 
+/// The standard deviations along its longest axis and across it.
+pub fn widths(kernel: &Array) -> [f32; 2] {
+    let centre = centroid(kernel);
+    let [yy, xx, xy] = [(0, 0), (1, 1), (0, 1)].map(|(a, b)| taps(kernel).map(|(at, tap)| tap * (at[a] - centre[a]) * (at[b] - centre[b])).sum::<f32>());
+    [1.0, -1.0].map(|sign| (yy.midpoint(xx) + sign * ((yy - xx) / 2.0).hypot(xy)).max(0.0).sqrt())
+}
+
 /// The root mean square distance from the centroid.
 pub fn spread(kernel: &Array) -> f32 {
-    let [y, x] = centroid(kernel);
-    taps(kernel).map(|(at, tap)| tap * ((at[0] - y).powi(2) + (at[1] - x).powi(2))).sum::<f32>().max(0.0).sqrt()
+    let [long, short] = widths(kernel);
+    long.hypot(short)
 }
 
 /// The first and the last place along each axis, without the faintest of its light.

@@ -44,7 +44,7 @@ impl Fit {
         let best = details.fold_axis(Axis(0), f32::MIN_POSITIVE, |best: &f32, own| best.max(*own));
         let black = stats::extremes(&frames.values()).0.min(0.0);
         let negative = local(binned(restored.picture.mapv(|value| (value - black).min(0.0).powi(2)).mean_part(), 2));
-        let (floor, a, b, c) = (restored.noise.powi(2) * knob("gfloor", 1.0), knob("gspread", 0.25), knob("gdetail", 0.06), knob("gneg", 0.25));
+        let (floor, a, b, c) = (restored.noise.powi(2).max(knob("gfloor", 4.0) * stats::quantile(left.values().iter().copied(), 0.25)), knob("gspread", 0.25), knob("gdetail", 0.06), knob("gneg", 0.25));
         let failure = Zip::from(&left).and(&spread).and(&best).and(&negative).map_collect(|left, spread, best, negative| {
             // One frame is explained by any kernel.
             let unexplained = if frames.shape()[0] == 1 { 0.0 } else { left / (floor + (a * spread).max(b * best)) };

@@ -150,7 +150,7 @@ impl<'a> Patch<'a> {
 }
 
 /// The frames' brightness, and where it is clipped. A colour that is clipped far more than another is left out of it.
-fn brightness(windows: &Windows) -> (Array, Option<Array>) {
+pub fn brightness(windows: &Windows) -> (Array, Option<Array>) {
     const FAR_MORE: f32 = 0.05;
     let Some(clipped) = &windows.clipped else { return (windows.light.mean_part(), None) };
     let shares: Vec<f32> = clipped.outer_iter().map(|own| own.sum() / own.len() as f32).collect();
@@ -167,7 +167,7 @@ pub fn seen_mean(frames: &Array, seen: &Array) -> Array {
 
 /// A weight that fades towards where most frames are unseen, and towards `clipped` highlights. Their edges came after
 /// the blur, and would pin every kernel to a dot.
-fn taper(seen: &Array, clipped: Option<&Array>, grid: &Grid) -> Array {
+pub fn taper(seen: &Array, clipped: Option<&Array>, grid: &Grid) -> Array {
     /// Highlights are given a narrower berth if less than this share would be left.
     const ENOUGH: f32 = 0.25;
     let (radius, mut good) = (grid.support[0] / 2, seen.mean_part().mapv_into(|share| f32::from(share > 0.5)));

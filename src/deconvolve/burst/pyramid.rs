@@ -3,6 +3,11 @@
 
 use std::f32::consts::SQRT_2;
 
+use burn::tensor::Device;
+
+use super::patch::{brightness, taper};
+use crate::deconvolve::spectrum::{Mismatch, mismatch};
+use crate::frames::filter::box_mean;
 use super::align::align;
 use super::compare::{Exposure, even_out};
 use super::field::{Field, Node, places};
@@ -23,7 +28,7 @@ const FEW: usize = 3;
 
 /// The shorter side of the picture at which a search begins, and the width of its first kernel there. A kernel that
 /// starts as a dot stays one.
-const STARTS: [(f32, f32); 4] = [(58.0, 1.35), (42.0, 2.0), (82.0, 2.2), (58.0, 2.4)];
+const STARTS: [(f32, f32); 4] = [(58.0, 1.35), (42.0, 2.0), (82.0, 2.2), (116.0, 0.8)];
 
 /// The longest side of a kernel.
 pub const LARGEST: usize = 201;
@@ -32,7 +37,15 @@ pub const LARGEST: usize = 201;
 pub struct Found {
     pub field: Field,
     pub tone: Tone,
-    /// How many times sparser a single photograph's edges are under its kernel than under a dot.
+    /// Of a single photograph.
+    pub fit: Option<SpectralFit>,
+}
+
+/// How well a kernel explains which detail a photograph lacks.
+#[derive(Clone, Copy, Debug)]
+pub struct SpectralFit {
+    pub mismatch: Mismatch,
+    /// How much likelier each frequency is under it than under no blur, as a logarithm.
     pub gain: f32,
 }
 
@@ -66,7 +79,7 @@ pub fn find(frames: &Frames, side: Option<usize>, context: &Context) -> Result<O
     let starts = &STARTS[..if frames.count() <= FEW { knob("starts", 4.0) as usize } else { 1 }];
     let mut tried = map_parts(&context.device, starts, start).into_iter().collect::<Result<Vec<_>>>()?;
     if knob("v", 0.0) > 0.0 { eprintln!("starts {:?}", tried.iter().map(|own| own.0).collect::<Vec<_>>()); }
-    let (_, mut field) = tried.swap_remove(stats::argmax(tried.iter().map(|(density, _)| -density)));
+    let (_, mut field) = tried.swap_remove(stats::argmax(tried.iter().enumerate().map(|(i, (density, _))| -density * if i == 3 { knob("narrow", 0.98) } else { 1.0 })));
     context.advance((meeting..=pyramid.smaller.len()).map(|level| pyramid.work(level)).sum())?;
 
     let mut tone = Tone::Linear;
@@ -77,13 +90,8 @@ pub fn find(frames: &Frames, side: Option<usize>, context: &Context) -> Result<O
         field = pyramid.estimate(level, pyramid.prepared(level, &field, pyramid.ratio), tone, context)?;
         field = pyramid.subdivided(level, field, tone)?;
     }
-    let mut gain = 1.0;
-    if frames.count() == 1 {
-        let both = [field.clone().reshaped(&Array::ones(vec![1, 1])), field.clone()];
-        let densities = map_parts(&context.device, &both, |field| pyramid.density(0, field)).into_iter().collect::<Result<Vec<_>>>()?;
-        gain = densities[0] / densities[1];
-    }
-    Ok(Some(Found { field, tone, gain }))
+    let fit = (frames.count() == 1).then(|| pyramid.spectral_fit(&field));
+    Ok(Some(Found { field, tone, fit }))
 }
 
 impl<'a> Pyramid<'a> {
@@ -132,12 +140,15 @@ impl<'a> Pyramid<'a> {
     /// Kernels that had to stand for the whole picture are larger than the blur. Once they have shrunk there is room for
     /// more cells, and those show how the frames are turned.
     fn subdivided(&self, level: usize, mut field: Field, tone: Tone) -> Result<Field> {
+        if field.poses.len() == 1 {
+            return Ok(field);
+        }
         let (warped, mut divided) = (|field: &Field| field.poses.iter().filter(|pose| pose.is_warped()).count(), false);
         loop {
             let next = self.prepared(level, &field, 1.0);
             let turned = divided && warped(&next) > warped(&field);
             divided = next.nodes.len() > 2 * field.nodes.len();
-            if !(divided || turned) || field.poses.len() == 1 {
+            if !(divided || turned) {
                 return Ok(field);
             }
             field = self.estimate(level, next, tone, &self.context.inner(0))?;
@@ -172,7 +183,7 @@ impl<'a> Pyramid<'a> {
                 node = cartoon::estimate(&cartoon::patch(&windows, &grid, frames.noise), &node.kernels, &rounds, context)?;
             }
             if exact {
-                let rounds = if level == 0 { knob("pol", 10.0) } else { knob("pol1", 8.0) } as usize;
+                let rounds = if level == 0 { knob("pol", 12.0) } else { knob("pol1", 8.0) } as usize;
                 node = refine::estimate(&refine::patch(&windows, &grid, frames.noise), &node.kernels, rounds, context)?;
             }
             context.advance(self.work(level) * (index + 1) / field.nodes.len() - self.work(level) * index / field.nodes.len()).map(|()| node)
@@ -185,7 +196,7 @@ impl<'a> Pyramid<'a> {
         })?;
         if knob("v", 0.0) > 1.0 { eprintln!("confidence {:.0?}", nodes.iter().map(|node: &Node| node.confidence).collect::<Vec<_>>()); }
         let field = Field { nodes, ..field }.steadied();
-        if knob("v", 0.0) > 0.0 && count > 1 { eprintln!("variety {:.2} spread {:.1}", field.variety(), field.spread()); }
+        if knob("v", 0.0) > 0.0 && count > 1 { eprintln!("variety {:.2}", field.variety()); }
         // Frames that do not differ in blur at this scale say nothing of it.
         Ok(if count > 1 && level > 0 && field.variety() < knob("variety", 0.3) { field.reshaped(&bell(knob("reset", 0.5))) } else { field })
     }
@@ -194,6 +205,16 @@ impl<'a> Pyramid<'a> {
     fn density(&self, level: usize, field: &Field) -> Result<f32> {
         let (windows, grid, _) = self.window(level, field, field.best(), Tone::Linear, false);
         cartoon::density(&cartoon::patch(&windows, &grid, self.level(level).noise), &field.nodes[field.best()].kernels, self.context)
+    }
+
+    fn spectral_fit(&self, field: &Field) -> SpectralFit {
+        let (windows, grid, _) = self.window(0, field, field.best(), Tone::Linear, false);
+        let (grey, clipped) = brightness(&windows);
+        let weights = box_mean(&taper(&windows.seen, clipped.as_ref(), &grid), 2, 4);
+        let [picture, weights] = [grey.part(0), weights].map(|values| values.window(&[0, 0], &grid.extent));
+        let kernels = [field.nodes[field.best()].kernels.part(0), Array::ones(vec![1, 1])];
+        let fits = map_parts(&Device::flex(), &kernels, |kernel| mismatch(&picture, &weights, kernel, self.full.noise.max(5e-4)));
+        SpectralFit { mismatch: fits[0], gain: fits[0].gain_over(fits[1]) }
     }
 
     /// The tone curve under which the best cell of a `field` of level 1 is better explained.
@@ -207,6 +228,6 @@ impl<'a> Pyramid<'a> {
         };
         let misfits = map_parts(&self.context.device, &[Tone::Linear, Tone::Camera], misfit).into_iter().collect::<Result<Vec<f32>>>()?;
         if knob("v", 0.0) > 0.0 { eprintln!("tone {}", misfits[1] / misfits[0]); }
-        Ok(if misfits[1] < knob("srgb", 1.02) * misfits[0] { Tone::Camera } else { Tone::Linear })
+        Ok(if misfits[1] < knob("srgb", 1.05) * misfits[0] { Tone::Camera } else { Tone::Linear })
     }
 }

@@ -54,11 +54,11 @@ pub fn estimate(patch: &Patch, kernels: &Array, rounds: usize, context: &Context
     // The first pass only finds the picture.
     for pass in 0..=rounds {
         let round = pass.saturating_sub(1);
-        let fading = knob("dec", 0.85).powi(round as i32);
-        let pretended = Tensor::full([1], (knob("fn", 0.3) * fading).max(noise), device);
+        let fading = knob("dec", 0.83).powi(round as i32);
+        let pretended = Tensor::full([1], (knob("fn", 0.23) * fading).max(noise), device);
         let sigma = if round >= WARM_UP { filled.loss.clone().max_pair(pretended) } else { pretended };
-        let weight = sigma.clone().square() * (knob("pw", 1.0) * (count.min(WEIGHED_FRAMES[1] as f32) / WEIGHED_FRAMES[0] as f32).sqrt());
-        let prior = &TotalVariation { gradient, concavity: knob("conc", 1.2) / count * fading, pooled: false };
+        let weight = sigma.clone().square() * (knob("pw", 1.2) * (count.min(WEIGHED_FRAMES[1] as f32) / WEIGHED_FRAMES[0] as f32).sqrt());
+        let prior = &TotalVariation { gradient, concavity: knob("conc", 1.0) / count * fading, pooled: false };
         let backprojection = patch.backprojection(&blurs, &filled);
         let problem = Problem { operator: &blurs, backprojection, variance: weight.clone(), prior, level: KNEE.sqrt() };
         admm.run_from(ahead, &problem, STEPS, context)?;
@@ -71,10 +71,10 @@ pub fn estimate(patch: &Patch, kernels: &Array, rounds: usize, context: &Context
         }
 
         // The posterior variance of the picture's gradients.
-        let variance = (sigma.square() * (knob("ev", 7.0) / (count * count) * fading)).clamp_min((noise / FAINT_NOISE).min(1.0) * noise * noise * knob("un", 1.0));
+        let variance = (sigma.square() * (knob("ev", 8.0) / (count * count) * fading)).clamp_min((noise / FAINT_NOISE).min(1.0) * noise * noise * knob("un", 1.0));
         let precision = blurs.power.clone() + gradient.laplacian() * (weight / KNEE);
         let uncertainty = gradient.laplacian() * (variance * patch.area) / precision.clamp_min(f32::MIN_POSITIVE.sqrt());
-        let constraints = Constraints { simplex: true, steps: knob("pks", 25.0) as usize, pruning: knob("pp", 0.04), compactness: knob("c3", 0.02) };
+        let constraints = Constraints { simplex: true, steps: knob("pks", 25.0) as usize, pruning: knob("pp", 0.075), compactness: knob("c3", 0.016) };
         let edges = gradient.apply(ahead.clone());
         taps = patch.fit_kernels(&taps, [&ahead, &edges], uncertainty, &filled, constraints);
         if (rounds - pass).is_multiple_of(knob("every", 3.0) as usize) {

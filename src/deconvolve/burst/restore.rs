@@ -70,8 +70,8 @@ pub fn restore(windows: &mut Windows, grid: &Grid, conditions: &Conditions, cont
     let (device, channels, count) = (grid.device(), windows.light.shape()[0], windows.light.shape()[1]);
     let (parts, shape, tone) = (grid.parts(count), [&[channels], grid.fourier.shape()].concat(), windows.tone);
     let blurs = FrameBlurs::new(grid, &parts.iter().map(|part| rows(conditions.kernels.parts_in(part), device)).collect::<Vec<_>>());
-    let highlights = Highlights::find(windows, &blurs);
-    let painted = |picture: Array| highlights.as_ref().map_or(picture.clone(), |highlights| highlights.painted(picture));
+    let highlights = Highlights::find(windows, grid, &blurs);
+    let painted = |picture: Array| if let Some(highlights) = &highlights { highlights.painted(picture) } else { picture };
     let grey = windows.light.mean_part();
     let seen_by = windows.seen.mean_part();
     let (best, unit) = sharpest(&grey, &grid.box_mean(&seen_by, 2).mapv_into(|share| f32::from(share > 0.9)));
@@ -102,7 +102,7 @@ pub fn restore(windows: &mut Windows, grid: &Grid, conditions: &Conditions, cont
     let mut picture = to_planes.clone().matmul(rows(painted(start(windows, grid, best)), device));
     let (mut ahead, mut admm) = (picture.clone(), Admm::new(picture.clone(), Some(&gradient)));
     let whole = windows.clipped.is_none() && windows.inside.values().iter().all(|&inside| inside == 1.0) && seen_by.sum() == grid.area() as f32;
-    let refills = if whole && count > 1 { knob("refills0", 3.0) } else { knob("refills", 4.0) } as usize;
+    let refills = if whole && count > 1 { knob("refills0", 3.0) } else { knob("refills", 5.0) } as usize;
     let (mut backprojection, mut residual) = (picture.clone(), Vec::new());
     for refill in 0..refills {
         let last = refill + 1 == refills;
@@ -114,7 +114,7 @@ pub fn restore(windows: &mut Windows, grid: &Grid, conditions: &Conditions, cont
         (correlations, residual) = each.into_iter().unzip();
         backprojection = blurs.gather(&correlations);
         let sigma = (noise / unit).max(LEAST_NOISE.powf((refill + 1) as f32 / refills as f32));
-        let variance = Tensor::full([1], knob("tvw", 1.7) * sigma * sigma, device);
+        let variance = Tensor::full([1], knob("tvw", 1.9) * sigma * sigma, device);
         let problem = Problem { operator: &blurs, backprojection: to_planes.clone().matmul(backprojection.clone()), variance, prior, level: KNEE.sqrt() };
         admm.run_from(ahead, &problem, STEPS, context)?;
         let momentum = if (1..refills.saturating_sub(2)).contains(&refill) { MOMENTUM } else { 0.0 };
@@ -135,9 +135,9 @@ pub fn restore(windows: &mut Windows, grid: &Grid, conditions: &Conditions, cont
     let (steps, relative) = (knob("steps", 2.0) as usize, levels / sigma);
     let mut admm = Admm::new(picture.clone(), None);
     for step in 0..steps {
-        let level = sigma / (count as f32).powf(knob("np", 0.5)) * knob("last", 1.5) * knob("fall", 1.6).powi((steps - 1 - step) as i32);
+        let level = sigma / (count as f32).powf(knob("np", 0.5)) * knob("last", 1.9) * knob("fall", 1.7).powi((steps - 1 - step) as i32);
         let prior = &Photo { refiner: Refiner { network: conditions.network, extent: grid.fourier.shape(), turns: &[step % 4] }, relative: &relative, tone };
-        let variance = Tensor::full([1], knob("pnp", 0.25) * sigma * sigma, device);
+        let variance = Tensor::full([1], knob("pnp", 0.43) * sigma * sigma, device);
         admm.run(&Problem { operator: &blurs, backprojection: backprojection.clone(), variance, prior, level }, 1, context)?;
         admm.drop_multiplier();
         picture = admm.clean.clone();

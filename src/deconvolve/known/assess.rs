@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::deblur::Conditions;
 use super::psf::Psf;
-use super::spectrum::{Mismatch, mismatch};
+use crate::deconvolve::spectrum::{Mismatch, mismatch};
 use crate::context::Context;
 use crate::error::Result;
 use crate::frames::filter::{box_mean, filled};
@@ -22,7 +22,7 @@ const DETAIL_RADIUS: usize = 4;
 /// What a first look at some channels of a frame shows.
 pub struct Assessment {
     pub conditions: Conditions,
-    /// See [`Mismatch::share`](super::spectrum::Mismatch::share).
+    /// See [`Mismatch::share`](crate::deconvolve::spectrum::Mismatch::share).
     pub mismatch: f32,
     /// The frame's most detailed part, and how much detail it has in noise levels.
     pub patch: Vec<Range<usize>>,
@@ -69,7 +69,7 @@ pub fn fit_spectrum(patch: &Array, psf: &Psf, conditions: &Conditions) -> (Misma
         .max(noise_alone.level_at(conditions.levels.low))
         .max(f32::MIN_POSITIVE);
     // The channels' mean, times the root of their number, has one channel's noise.
-    (mismatch(&(grey * (patch.shape()[0] as f32).sqrt()), &weights, psf, level), level)
+    (mismatch(&(grey * (patch.shape()[0] as f32).sqrt()), &weights, psf.taps(), level), level)
 }
 
 /// A weight for each sample of a `patch` that falls smoothly to zero around clipped highlights and holes. They

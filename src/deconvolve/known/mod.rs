@@ -5,7 +5,6 @@ mod deblur;
 mod job;
 mod judge;
 mod psf;
-mod spectrum;
 
 pub use job::{Restoration, restore};
 pub use psf::Psf;

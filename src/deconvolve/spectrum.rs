@@ -9,7 +9,6 @@ use std::f32::consts::{PI, TAU};
 use burn::tensor::Device;
 use nalgebra::{SMatrix, SVector};
 
-use super::psf::Psf;
 use crate::compute::{Fourier, Spectrum, values, vector};
 use crate::frames::{Array, ArrayExt};
 
@@ -68,7 +67,7 @@ struct Bin {
 }
 
 /// Fits a trace or a `picture` with white noise of this level, where the smooth `weights` are not zero.
-pub fn mismatch(picture: &Array, weights: &Array, psf: &Psf, sigma: f32) -> Mismatch {
+pub fn mismatch(picture: &Array, weights: &Array, psf: &Array, sigma: f32) -> Mismatch {
     let bins = periodogram(&(picture / sigma), weights, psf);
     if bins.len().min(weights.sum() as usize) < TERMS * TERMS {
         return Mismatch::default();
@@ -118,7 +117,7 @@ fn terms(frequency: f32, direction: Option<f32>) -> Terms {
 }
 
 /// Half of the picture's frequencies under Hann's window; the other half mirrors them.
-fn periodogram(picture: &Array, weights: &Array, psf: &Psf) -> Vec<Bin> {
+fn periodogram(picture: &Array, weights: &Array, psf: &Array) -> Vec<Bin> {
     let (shape, device) = (picture.shape(), Device::flex());
     let fourier = Fourier::new(shape, &device);
     let hann = |at: &[usize]| {
@@ -129,7 +128,7 @@ fn periodogram(picture: &Array, weights: &Array, psf: &Psf) -> Vec<Bin> {
     let windowed = (picture - (picture * &window).sum() / window.sum()) * &window;
     // The window smooths the PSF's power just as it does the picture's.
     let [of_psf, of_window] =
-        [fourier.kernel(psf.taps()).power(), power(window)].map(|power| fourier.signal(&Spectrum::real(power)));
+        [fourier.kernel(psf).power(), power(window)].map(|power| fourier.signal(&Spectrum::real(power)));
     let passed = values(fourier.spectrum(of_psf * of_window).re);
     let along =
         |axis: usize| values(fourier.per_frequency(|radians| radians.iter().rev().nth(axis).copied().unwrap_or(0.0)));
