@@ -14,11 +14,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
-from scipy import fft, ndimage, optimize, signal
-
-Values = NDArray[np.float64]
+from scipy import fft, signal
+from scores import Values, psnr, psnr_in_register
 
 # A recorded frame is scored this far inside its borders, which is more than it has moved.
 BORDER = 20
@@ -57,26 +55,11 @@ def total_variation(blurred: Values, kernel: Values, weight: float) -> Values:
     return np.asarray(fft.irfft2(spectrum, data.shape)[start:, start:][: len(blurred), : blurred.shape[1]])
 
 
-def psnr(estimate: Values, sharp: Values) -> float:
-    return float(-10 * np.log10(np.mean((estimate.clip(0, 1) - sharp) ** 2)))
-
-
-def psnr_in_register(estimate: Values, sharp: Values) -> float:
-    inside = np.s_[BORDER:-BORDER, BORDER:-BORDER]
-    match = signal.correlate(ndimage.laplace(estimate), ndimage.laplace(sharp)[inside], "valid")
-    start = BORDER - np.array(np.unravel_index(match.argmax(), match.shape), float)
-
-    def loss(shift: Values) -> float:
-        return -psnr(ndimage.shift(estimate, shift, mode="nearest")[inside], sharp[inside])
-
-    simplex = start + np.array([[0, 0], [0.5, 0], [0, 0.5]])
-    return -float(
-        optimize.minimize(loss, start, method="Nelder-Mead", tol=0.01, options={"initial_simplex": simplex}).fun
-    )
-
-
 def row(data: str, problems: Iterable[tuple[Values, Values, Values]], noise: float, recorded: bool) -> None:
-    score, scores = psnr_in_register if recorded else psnr, []
+    def score(estimate: Values, sharp: Values) -> float:
+        return psnr_in_register(estimate, sharp, BORDER) if recorded else psnr(estimate, sharp)
+
+    scores = []
     for blurred, kernel, sharp in problems:
         rival = max(score(total_variation(blurred, kernel, noise * share), sharp) for share in (0.03, 0.06, 0.12, 0.25))
         scores.append([score(blurred, sharp), rival, score(restored(blurred, kernel), sharp)])

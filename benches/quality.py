@@ -17,17 +17,11 @@ from pathlib import Path
 import bm3d
 import numpy as np
 import tifffile
-from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
-
-Values = NDArray[np.float64]
+from scores import Values, psnr
 
 WIDTHS = (0.5, 0.7, 1, 1.4, 2, 2.8, 4)
-
-
-def psnr(estimate: Values, clean: Values) -> float:
-    return float(-10 * np.log10(np.mean((estimate.clip(0, 1) - clean) ** 2)))
 
 
 def read(path: Path) -> Values:

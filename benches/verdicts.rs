@@ -46,6 +46,13 @@ fn bursts(random: &mut Random) -> (Array, Option<Array>) {
     with_truth(simulate::burst(&scene(random), count, side, random).noisy(between(0.003, 0.3, random), random))
 }
 
+fn one_photograph(random: &mut Random) -> (Array, Option<Array>) {
+    let corner = [(); 2].map(|()| random.random_range(0..200_i32) as isize);
+    let scene = Array::stack(&[photograph(500).mean_part().window(&corner, &[300, 300])]);
+    let side = 2 * random.random_range(4..=20) + 1;
+    with_truth(simulate::burst(&scene, 1, side, random).noisy(between(0.003, 0.3, random), random))
+}
+
 /// Frames whose right halves come from another recording.
 fn halves(left: Array, right: &Array) -> Array {
     Array::from_fn(left.shape(), |at| if 2 * at[2] < left.shape()[2] { left[at] } else { right[at] })
@@ -64,7 +71,7 @@ fn broken(random: &mut Random) -> (Array, Option<Array>) {
     let repeated = |frame: Array, count: usize| Array::stack(&vec![frame; count]);
     let frames = match random.random_range(0..7) {
         0 => simulate::bernoulli_gaussian(&[40, 48, 48], 0.005, random).abs(),
-        1 => repeated(scene(random).part(0), random.random_range(4..30)),
+        1 => Array::stack(&[false, true].map(|turned| scene(random).part(0).moved(usize::from(turned), 0))),
         2 => repeated(movie(1.3, 1, random).part(0), random.random_range(4..40)),
         3 => {
             let stars = random.clone();
@@ -148,7 +155,7 @@ fn known(true_psf: bool) -> Trial {
 }
 
 fn main() -> Result<()> {
-    let families: [(&str, usize, Trial); 7] = [
+    let families: [(&str, usize, Trial); 8] = [
         ("random filters", 150, blind(filters)),
         ("traces", 100, blind(|random| pulses(&[600], 40.0, 0.3, random))),
         ("movies", 80, blind(|random| pulses(&[40, 40], 80.0, 0.05, random))),
@@ -156,6 +163,7 @@ fn main() -> Result<()> {
         ("broken models", 70, blind(broken)),
         ("true PSFs", 60, known(true)),
         ("wrong PSFs", 60, known(false)),
+        ("single photographs", 60, blind(one_photograph)),
     ];
     println!(
         "| Problems | Count | Recovered, right | Recovered, wrong | Not trusted, right | Not trusted, wrong |\n|---|---|---|---|---|---|"

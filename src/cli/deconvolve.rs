@@ -159,7 +159,14 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
             "the built-in example has its own",
         )?;
         let recording = simulate::periodic(photograph(128), 1000, 0.1, &mut context.random(0));
-        let job = Job { flags, settings, source: &recording.frames, paths: &[], like: Format::Png, truth: Some(recording.common) };
+        let job = Job {
+            flags,
+            settings,
+            source: &recording.frames,
+            paths: &[],
+            like: Format::Png,
+            truth: Some(recording.common),
+        };
         return job.run(outputs, context).map_err(|error| error.about(Path::new(EXAMPLE)));
     }
     let input = open_frames(&paths)?.with_axes(flags.axes.as_deref())?;
@@ -223,8 +230,13 @@ impl Job<'_> {
 
     fn frames(&self) -> Result<Stack<'_>> {
         let layout = self.source.layout();
-        let one_photograph = self.settings.kind == Kind::Burst && layout.axes.is_none() && layout.picture_axes()[0] == AxisKind::Y;
-        let mut stack = if one_photograph { Stack::with_axes(self.source, layout.picture_axes()) } else { Stack::new(self.source) }?;
+        let one_photograph =
+            self.settings.kind == Kind::Burst && layout.axes.is_none() && layout.picture_axes()[0] == AxisKind::Y;
+        let mut stack = if one_photograph {
+            Stack::with_axes(self.source, layout.picture_axes())
+        } else {
+            Stack::new(self.source)
+        }?;
         if let Some(frames) = &self.flags.frames {
             stack = stack.only_frames(frames.clone())?;
         }
@@ -238,10 +250,17 @@ impl Job<'_> {
     fn burst_notes(&self, burst: &Burst, first: usize) -> Vec<String> {
         let by_file = self.paths.len() > 1 && self.paths.len() == self.source.layout().shape[0];
         let name = |frame: usize| {
-            if by_file { self.paths[first + frame].display().to_string() } else { format!("frame {} (counted from 0)", first + frame) }
+            if by_file {
+                self.paths[first + frame].display().to_string()
+            } else {
+                format!("frame {} (counted from 0)", first + frame)
+            }
         };
         let left_out = (0..burst.frames.len()).filter(|&frame| burst.frames[frame].is_none());
         let place = (burst.frames.len() > 1).then(|| format!("the picture lies where {} does", name(burst.reference)));
-        place.into_iter().chain(left_out.map(|frame| format!("left out {}, which does not show the same scene", name(frame)))).collect()
+        place
+            .into_iter()
+            .chain(left_out.map(|frame| format!("left out {}, which does not show the same scene", name(frame))))
+            .collect()
     }
 }

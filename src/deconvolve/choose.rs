@@ -72,7 +72,9 @@ pub fn choose(stack: &Stack, periodic: bool) -> Result<Choice> {
         let because = match stack.count() {
             1 if coloured || !spotty => Some("it is one photograph"),
             _ if moved && (few || !spotty) => Some("the frames show one scene, moved and blurred differently"),
-            _ if few && coloured && stack.layout.depth.white().is_some() => Some("the frames are a few colour photographs"),
+            _ if few && coloured && stack.layout.depth.white().is_some() => {
+                Some("the frames are a few colour photographs")
+            }
             _ => None,
         };
         if let Some(because) = because {

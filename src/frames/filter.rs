@@ -23,7 +23,10 @@ pub fn box_blurred(array: &Array, axis: usize, radius: usize) -> Array {
         }
         for (i, line) in block.chunks_exact(stride).enumerate() {
             let (before, after) = sums[i * stride..].split_at_mut(stride);
-            after.iter_mut().zip(before.iter().zip(line)).for_each(|(sum, (last, &value))| *sum = last + f64::from(value));
+            after
+                .iter_mut()
+                .zip(before.iter().zip(line))
+                .for_each(|(sum, (last, &value))| *sum = last + f64::from(value));
         }
         for &(from, to, weight) in &spans {
             let ends = sums[to..][..stride].iter().zip(&sums[from..]);
@@ -104,12 +107,18 @@ pub fn shrunk(array: &Array, by: f32) -> Array {
         shape[axis] = (length as f32 / by) as usize;
         let shares = |i: usize| {
             let (from, to) = (i as f32 * by, (i + 1) as f32 * by);
-            (from as usize..length.min(to.ceil() as usize)).map(move |j| (i, j, (to.min(j as f32 + 1.0) - from.max(j as f32)) / (to - from)))
+            (from as usize..length.min(to.ceil() as usize))
+                .map(move |j| (i, j, (to.min(j as f32 + 1.0) - from.max(j as f32)) / (to - from)))
         };
         let (shares, mut small): (Vec<_>, _) = ((0..shape[axis]).flat_map(shares).collect(), Array::zeros(&shape[..]));
-        for (block, sums) in array.values().chunks_exact(length * stride).zip(small.values_mut().chunks_exact_mut(shape[axis] * stride)) {
+        for (block, sums) in
+            array.values().chunks_exact(length * stride).zip(small.values_mut().chunks_exact_mut(shape[axis] * stride))
+        {
             for &(i, j, share) in &shares {
-                sums[i * stride..][..stride].iter_mut().zip(&block[j * stride..]).for_each(|(sum, value)| *sum += share * value);
+                sums[i * stride..][..stride]
+                    .iter_mut()
+                    .zip(&block[j * stride..])
+                    .for_each(|(sum, value)| *sum += share * value);
             }
         }
         small
@@ -166,5 +175,11 @@ mod tests {
         let mut values = vec![f32::NAN; 10];
         (values[0], values[4]) = (2.0, 6.0);
         assert_eq!(filled(Array::new(&[2, 5], values), 1).into_values(), [2., 2., 4., 6., 6., 0., 0., 0., 0., 0.]);
+    }
+
+    #[test]
+    fn shrinking_shares_a_sample_between_two_squares() {
+        let ramp = Array::from_fn(&[3, 3], |at| (3 * at[1]) as f32);
+        assert!(shrunk(&ramp, 1.5).iter().zip([1., 5., 1., 5.]).all(|(own, expected)| (own - expected).abs() < 1e-5));
     }
 }

@@ -171,7 +171,13 @@ impl Noise {
         const BIAS: f32 = 0.4;
         const FALL: f32 = 2.35;
         let level = self.level_at(mean).max(f32::MIN_POSITIVE);
-        let bias = |room: f32| if room > 4.0 * level { 0.0 } else { (BIAS * level * (FALL * (BIAS - room / level)).exp()).min(room.max(0.0)) };
+        let bias = |room: f32| {
+            if room > 4.0 * level {
+                0.0
+            } else {
+                (BIAS * level * (FALL * (BIAS - room / level)).exp()).min(room.max(0.0))
+            }
+        };
         mean - bias(mean) + bias(white - mean)
     }
 

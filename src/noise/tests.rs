@@ -141,3 +141,11 @@ fn runs_that_noise_would_have_broken_are_blank_and_dark_parts_are_not() {
     let sparse = Detector { pulse_variance: 0.0, read_noise: 0.0 }.record(&(noisy * 1e-4), &mut random(2));
     assert!(!Noise::estimate(std::slice::from_ref(&sparse)).blanks(&sparse).contains(&true));
 }
+
+#[test]
+fn the_bias_of_clipped_noise_is_undone() {
+    for value in [0.0, 5.0, 10.0, 128.0, 250.0] {
+        let mean = stats::mean(&noise(&[100_000], 1).mapv(|own| (value + 10.0 * own).clamp(0.0, 255.0)).values());
+        assert!((Noise::white(10.0).unclipped(mean, 255.0) - value).abs() < 0.5, "{value} gave {mean}");
+    }
+}

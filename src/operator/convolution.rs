@@ -80,8 +80,13 @@ impl FrameBlurs {
 
     /// The adjoint `[signals, size]`, from what [`correlate`](Self::correlate) gives for each part of each signal.
     pub fn gather(&self, correlations: &[Spectra]) -> Tensor<2> {
-        let sum = |own: &&[Spectra]| self.fourier.frames(&own.iter().cloned().reduce(|a, b| a + b).expect("there are frames"), None);
-        Tensor::cat(map_parts(self.fourier.device(), &correlations.chunks(self.parts.len()).collect::<Vec<_>>(), sum), 0)
+        let sum = |own: &&[Spectra]| {
+            self.fourier.frames(&own.iter().cloned().reduce(|a, b| a + b).expect("there are frames"), None)
+        };
+        Tensor::cat(
+            map_parts(self.fourier.device(), &correlations.chunks(self.parts.len()).collect::<Vec<_>>(), sum),
+            0,
+        )
     }
 
     /// Each part of each of this many signals.
@@ -99,7 +104,9 @@ impl Operator for FrameBlurs {
         let counts: Vec<usize> = self.parts.iter().map(Spectra::count).collect();
         let signals = measured.dims()[0] / counts.iter().sum::<usize>();
         let parts = self.places(signals).into_iter().zip(measured.split_with_sizes(counts.repeat(signals), 0));
-        self.gather(&parts.map(|((_, part), frames)| self.correlate(part, &self.fourier.spectra(frames))).collect::<Vec<_>>())
+        self.gather(
+            &parts.map(|((_, part), frames)| self.correlate(part, &self.fourier.spectra(frames))).collect::<Vec<_>>(),
+        )
     }
 
     fn least_squares<'a>(&'a self, backprojection: Tensor<2>, damping: &'a Damping) -> LeastSquares<'a> {

@@ -52,7 +52,8 @@ impl Grid {
 
     /// Local means of `values` of the grid's shape, in which the margin lies on both sides of the frame.
     pub fn box_mean(&self, values: &Array, radius: usize) -> Array {
-        let ahead: Vec<isize> = values.shape().iter().zip(&self.extent).map(|(grid, own)| (grid - own) as isize / 2).collect();
+        let ahead: Vec<isize> =
+            values.shape().iter().zip(&self.extent).map(|(grid, own)| (grid - own) as isize / 2).collect();
         let back: Vec<isize> = ahead.iter().map(|by| -by).collect();
         box_mean(&values.window(&back, values.shape()), values.ndim(), radius).window(&ahead, values.shape())
     }

@@ -58,7 +58,8 @@ pub struct FewEdges<'a> {
 impl Prior for FewEdges<'_> {
     fn step(&self, gradients: Tensor<2>, level: f32) -> Result<Tensor<2>> {
         let (shape, taps) = (self.gradient.shape(), [self.pooling, 1.0 - 2.0 * self.pooling, self.pooling]);
-        let power = (0..shape.len()).fold(gradients.clone().square().sum_dim(0), |power, axis| stencil(&power, shape, axis, taps));
+        let power = (0..shape.len())
+            .fold(gradients.clone().square().sum_dim(0), |power, axis| stencil(&power, shape, axis, taps));
         Ok(gradients * relu(power - level.powi(2)).sign())
     }
 
@@ -86,5 +87,13 @@ mod tests {
         let gradient = Gradient::new(&Fourier::new(&[1, 2], &device));
         let shrunk = TotalVariation { gradient: &gradient, concavity: 0.0, pooled: false }.step(noisy, 1.0).unwrap();
         assert_close(&values(shrunk), &[2.4, 0.0, -3.2, 0.0], 1e-6);
+    }
+
+    #[test]
+    fn few_edges_keeps_the_long_gradients_whole() {
+        let (device, pooling) = (Device::flex(), 0.0);
+        let prior = FewEdges { gradient: &Gradient::new(&Fourier::new(&[1, 2], &device)), pooling };
+        let kept = prior.step(tensor(vec![3.0, 2.0, -4.0, 4.0], [2, 2], &device), 4.7).unwrap();
+        assert_eq!(values(kept), [3.0, 0.0, -4.0, 0.0]);
     }
 }

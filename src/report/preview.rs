@@ -72,10 +72,15 @@ fn burst_panels(frame: Array, picture: &Array, burst: &Burst) -> Vec<Panel> {
 
     let kernels = |title: String, kernels: Array, columns: usize| {
         let bright = |kernel: Array| (&kernel / stats::extremes(&kernel.values()).1.max(f32::MIN_POSITIVE)).sqrt();
-        Panel::Picture(title, sheet(&Array::stack(&kernels.parts().map(bright).collect::<Vec<_>>()), columns, 0.4), Tones::Between(0.0, 1.0))
+        Panel::Picture(
+            title,
+            sheet(&Array::stack(&kernels.parts().map(bright).collect::<Vec<_>>()), columns, 0.4),
+            Tones::Between(0.0, 1.0),
+        )
     };
     let (shape, count) = (burst.field.shape(), burst.frames.len());
-    let across = burst.field.clone().moved(2, 0).part(burst.reference).reshaped(&[shape[0] * shape[1], shape[3], shape[4]]);
+    let across =
+        burst.field.clone().moved(2, 0).part(burst.reference).reshaped(&[shape[0] * shape[1], shape[3], shape[4]]);
     vec![
         Panel::Picture(format!("frame {number} of {count}"), flat(frame), tones),
         Panel::Picture("its most detailed part".into(), frame_part, part_tones),

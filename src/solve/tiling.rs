@@ -197,9 +197,13 @@ impl Tiling {
         let each = |tile: &Tile| {
             let (mut part, finding) = work(tile)?;
             let [rows, columns] = [0, 1].map(|axis| {
-                let past = |i: usize, cut: usize| ((i as f32 + 0.5 - cut as f32) / (2 * fade) as f32 + 0.5).clamp(0.0, 1.0);
+                let past =
+                    |i: usize, cut: usize| ((i as f32 + 0.5 - cut as f32) / (2 * fade) as f32 + 0.5).clamp(0.0, 1.0);
                 let (own, end) = (&tile.own[axis], self.shape[axis]);
-                let share = |i| (if own.start == 0 { 1.0 } else { past(i, own.start) }) - if own.end == end { 0.0 } else { past(i, own.end) };
+                let share = |i| {
+                    (if own.start == 0 { 1.0 } else { past(i, own.start) })
+                        - if own.end == end { 0.0 } else { past(i, own.end) }
+                };
                 tile.seen[axis].clone().map(share).collect::<Vec<f32>>()
             });
             for (line, row) in part.values_mut().chunks_mut(columns.len()).zip(rows.iter().cycle()) {
@@ -269,5 +273,13 @@ mod tests {
             tiling.run("", blur, append, &context).unwrap();
             assert_close(&result, &box_mean(&movie, 3, 2).values(), 1e-5);
         }
+    }
+
+    #[test]
+    fn blended_tiles_have_shares_that_sum_to_one() {
+        let (picture, cut) = (noise(&[2, 23, 31], 1), Cut { longest: 9, halo: 4, step: 1 });
+        let copy = |tile: &Tile| Ok((picture.read_region(&[0..2, tile.seen[0].clone(), tile.seen[1].clone()])?, ()));
+        let (whole, _) = Tiling::new([(23, cut), (31, cut)]).blended("", 2, 3, copy, &Context::default()).unwrap();
+        assert_close(&whole.values(), &picture.values(), 1e-6);
     }
 }

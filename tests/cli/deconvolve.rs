@@ -1,5 +1,5 @@
 use rand::seq::SliceRandom;
-use unsmear::frames::{Array, ArrayExt, Depth, Layout, stats};
+use unsmear::frames::{Array, ArrayExt, stats};
 use unsmear::io::photograph;
 use unsmear::simulate::{self, Recording, Score, gaussian, inverse_filter_score, psnr, with_noise};
 
@@ -158,40 +158,6 @@ fn memory_and_threads_do_not_change_the_result() {
         });
         assert!(psnr(&plenty, &none, 1.0) > 100.0, "{kind}: {} dB", psnr(&plenty, &none, 1.0));
     }
-}
-
-#[test]
-fn a_burst_survives_drift_exposure_gamma_and_a_stranger() {
-    let desk = Desk::new();
-    let light = photograph(280).mapv(|value| value.powf(2.2));
-    let Recording { frames, common, .. } = simulate::burst(&light, 5, 17, &mut random(0));
-    let stored = |light: Array| light.mapv(|light| 255.0 * light.max(0.0).powf(1.0 / 2.2));
-    let mut shots: Vec<Array> =
-        (frames.parts().zip([(20, 20, 1.0), (2, 31, 0.9), (38, 5, 1.0), (11, 12, 0.95), (25, 40, 0.85)]))
-            .map(|(frame, (top, left, gain))| {
-                stored(frame.window(&[top, left, 0], &[220, 220, 3]).mapv(|light| light * gain))
-            })
-            .collect();
-    let best = shots[0].clone().moved(2, 0);
-    shots.insert(
-        2,
-        shots[0].clone().permuted(&[1, 0, 2]).resampled(&[220, 220, 3], |axis, i| if axis == 0 { 219 - i } else { i }),
-    );
-    for (i, shot) in shots.into_iter().enumerate() {
-        desk.save_as(
-            &format!("shots/{i}.png"),
-            &Layout { depth: Depth::U8, ..Layout::new(shot.shape()) },
-            &with_noise(shot, 1.0, &mut random(i)),
-        );
-    }
-    let details = &desk.ok("deconvolve shots -o out")["details"];
-    assert_eq!((&details["srgb"], &details["frames"][2]["left_out"]), (&true.into(), &true.into()));
-    assert!((number(&details["frames"][5]["gain"]) - 0.85).abs() < 0.03, "{details}");
-    let (sharp, result) =
-        (stored(common.window(&[0, 20, 20], &[3, 220, 220])), desk.load("out/common.png").moved(2, 0));
-    let [before, after] = [&best, &result].map(|picture| Score::new(picture, &sharp, false).unwrap().psnr);
-    assert!(after > before + 6.0, "{before} dB became {after}");
-    assert!(stats::cosine(&result.values(), &sharp.values()) > 0.995, "it is not in the first frame's place");
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod mistakes;
 mod movies;
 mod real_noise;
 mod reproduce;
+mod shake;
 mod train;
 
 use std::path::{Path, PathBuf};

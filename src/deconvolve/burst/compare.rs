@@ -5,7 +5,6 @@ use ndarray::Axis;
 
 use super::frames::Windows;
 use super::tone::Tone;
-use super::knob::knob;
 use crate::compute::{rows, values};
 use crate::frames::filter::box_mean;
 use crate::frames::{Array, ArrayExt, stats};
@@ -13,6 +12,18 @@ use crate::operator::{Convolution, FrameBlurs, Grid, Operator};
 
 /// Exposures may differ by two stops each way.
 const LARGEST_GAIN: f32 = 4.0;
+
+/// Something has moved where the squared difference is this many times its median, and the difference at least this
+/// share of white.
+const UNUSUAL: f32 = 16.0;
+const FAINTEST: f32 = 0.03;
+
+/// The radius over which the contrast of nearby edges is taken.
+const NEARBY: usize = 6;
+
+/// A frame is left out this far around what has moved, unless that is under this share of the pixels there.
+const BERTH: usize = 5;
+const STRAY: f32 = 0.03;
 
 /// A frame's values are `gain` times the light plus `offset`.
 #[derive(Clone, Copy)]
@@ -40,11 +51,18 @@ pub fn even_out(windows: &mut Windows, grid: &Grid, kernels: &Array, exact: bool
     if exact && !pairs.is_empty() {
         let mismatches: Vec<Array> = pairs.iter().map(|pair| pair.mismatch(windows)).collect();
         let some = |(pair, own): (&Pair, &Array)| -> Vec<f32> {
-            own.values().iter().zip(pair.valid.values().iter()).step_by(17).filter(|(_, valid)| **valid > 0.0).map(|(&own, _)| own).collect()
+            own.values()
+                .iter()
+                .zip(pair.valid.values().iter())
+                .step_by(17)
+                .filter(|(_, valid)| **valid > 0.0)
+                .map(|(&own, _)| own)
+                .collect()
         };
         let usual = stats::median(pairs.iter().zip(&mismatches).flat_map(some));
-        for ((pair, mismatch), mut seen) in pairs.iter_mut().zip(mismatches).zip(windows.seen.outer_iter_mut().skip(1)) {
-            let least = (knob("musual", 16.0) * usual).max(knob("mleast", 0.03).powi(2));
+        for ((pair, mismatch), mut seen) in pairs.iter_mut().zip(mismatches).zip(windows.seen.outer_iter_mut().skip(1))
+        {
+            let least = (UNUSUAL * usual).max(FAINTEST.powi(2));
             if let Some(still) = pair.still(mismatch, least, windows.tone) {
                 seen *= &still;
                 pair.valid *= &still;
@@ -53,7 +71,9 @@ pub fn even_out(windows: &mut Windows, grid: &Grid, kernels: &Array, exact: bool
     }
     exposures.extend(pairs.iter().map(Pair::exposure));
     for (mut frame, exposure) in windows.light.axis_iter_mut(Axis(1)).zip(&exposures).skip(1) {
-        frame.outer_iter_mut().for_each(|mut plane| plane.mapv_inplace(|value| (value - exposure.offset) / exposure.gain));
+        frame
+            .outer_iter_mut()
+            .for_each(|mut plane| plane.mapv_inplace(|value| (value - exposure.offset) / exposure.gain));
     }
     exposures
 }
@@ -64,8 +84,10 @@ fn pairs(windows: &Windows, grid: &Grid, kernels: &Array) -> Vec<Pair> {
         return Vec::new();
     }
     let (grey, shape) = (windows.light.mean_part(), [&[count - 1], grid.fourier.shape()].concat());
-    let firsts = FrameBlurs::new(grid, &[rows(kernels.parts_in(&(1..count)), device)]).apply(rows(grey.parts_in(&(0..1)), device));
-    let others = Convolution::new(&grid.fourier, grid.fourier.kernel(&kernels.part(0))).apply(rows(grey.parts_in(&(1..count)), device));
+    let firsts = FrameBlurs::new(grid, &[rows(kernels.parts_in(&(1..count)), device)])
+        .apply(rows(grey.parts_in(&(0..1)), device));
+    let others = Convolution::new(&grid.fourier, grid.fourier.kernel(&kernels.part(0)))
+        .apply(rows(grey.parts_in(&(1..count)), device));
     let [firsts, others] = [firsts, others].map(|frames| Array::new(&shape, values(frames)));
 
     // Both kernels together reach twice as far as one, but with little of their light.
@@ -77,9 +99,18 @@ fn pairs(windows: &Windows, grid: &Grid, kernels: &Array) -> Vec<Pair> {
     }
     let both = |frame: usize| {
         let inside = windows.inside.part(0) * windows.inside.part(frame);
-        if inside.values().iter().all(|&inside| inside == 1.0) { valid.clone() } else { grid.box_mean(&inside, radius).zip(&valid, |share, valid| valid * f32::from(share > 0.9)) }
+        if inside.values().iter().all(|&inside| inside == 1.0) {
+            valid.clone()
+        } else {
+            grid.box_mean(&inside, radius).zip(&valid, |share, valid| valid * f32::from(share > 0.9))
+        }
     };
-    firsts.parts().zip(others.parts()).zip(1..).map(|((first, other), frame)| Pair { first, other, valid: both(frame) }).collect()
+    firsts
+        .parts()
+        .zip(others.parts())
+        .zip(1..)
+        .map(|((first, other), frame)| Pair { first, other, valid: both(frame) })
+        .collect()
 }
 
 impl Pair {
@@ -88,9 +119,12 @@ impl Pair {
         /// What is spoilt counts this much, for a window that has nothing else.
         const SPOILT: f32 = 1e-3;
         let weights = self.valid.mapv(|valid| valid.max(SPOILT));
-        let moments = |own: &Array| [stats::dot(&own.values(), &weights.values()), stats::dot(&own.values(), &(own * &weights).values())];
+        let moments = |own: &Array| {
+            [stats::dot(&own.values(), &weights.values()), stats::dot(&own.values(), &(own * &weights).values())]
+        };
         let ([first, other], area) = ([&self.first, &self.other].map(moments), weights.sum());
-        let gain = (((other[1] + f64::MIN_POSITIVE) / (first[1] + f64::MIN_POSITIVE)).sqrt() as f32).clamp(LARGEST_GAIN.recip(), LARGEST_GAIN);
+        let gain = (((other[1] + f64::MIN_POSITIVE) / (first[1] + f64::MIN_POSITIVE)).sqrt() as f32)
+            .clamp(LARGEST_GAIN.recip(), LARGEST_GAIN);
         Exposure { gain, offset: (other[0] - f64::from(gain) * first[0]) as f32 / area }
     }
 
@@ -110,13 +144,12 @@ impl Pair {
         if mismatch.values().iter().all(|&own| own < least) {
             return None;
         }
-        let radius = knob("mrad", 6.0) as usize;
         let [first, other] = [&self.first, &self.other].map(|own| {
-            box_mean(&own.pow2(), 2, radius).zip(&box_mean(own, 2, radius), |square, mean| (square - mean * mean) * tone.slope(mean).powi(2))
+            box_mean(&own.pow2(), 2, NEARBY)
+                .zip(&box_mean(own, 2, NEARBY), |square, mean| (square - mean * mean) * tone.slope(mean).powi(2))
         });
-        let mcon = knob("mcon", 1.0);
-        let tolerance = first.zip(&other, |first, other| least + mcon * first.min(other));
+        let tolerance = first.zip(&other, |first, other| least + first.min(other));
         let moved = box_mean(&mismatch, 2, 1).zip(&tolerance, |mismatch, tolerance| f32::from(mismatch > tolerance));
-        Some(box_mean(&moved, 2, knob("mgrow", 5.0) as usize).mapv_into(|share| f32::from(share < 0.03)))
+        Some(box_mean(&moved, 2, BERTH).mapv_into(|share| f32::from(share < STRAY)))
     }
 }

@@ -117,7 +117,12 @@ impl Frames {
                 Pixels::Words(values) => grey(values, shape),
                 Pixels::Real(values) => grey(values, shape),
             };
-            let mostly = |seen: &Vec<u8>| shrunk(&self::grey(seen, [1, shape[1], shape[2]]), by).iter().map(|&share| u8::from(share > 0.5)).collect();
+            let mostly = |seen: &Vec<u8>| {
+                shrunk(&self::grey(seen, [1, shape[1], shape[2]]), by)
+                    .iter()
+                    .map(|&share| u8::from(share > 0.5))
+                    .collect()
+            };
             Frame { pixels: Pixels::Real(shrunk(&grey, by).into_values()), seen: seen.as_ref().map(mostly) }
         });
         let extent = self.extent.map(|length| (length as f32 / by) as usize);
@@ -152,14 +157,21 @@ impl Frames {
     /// The window of the picture that begins at `corner`, in every posed frame.
     pub fn windows(&self, poses: &[Pose], corner: [usize; 2], tone: Tone, grid: &Grid) -> Windows {
         let (shape, size) = (grid.fourier.shape(), grid.fourier.size());
-        let points = [0, 1].map(|axis| (0..shape[axis]).map(|i| corner[axis] as isize + grid.position(axis, i)).collect::<Vec<_>>());
-        let (values, inside): (Vec<_>, Vec<_>) = map_parts(grid.device(), poses, |&pose| self.cut(pose, [&points[0], &points[1]])).into_iter().unzip();
+        let points = [0, 1]
+            .map(|axis| (0..shape[axis]).map(|i| corner[axis] as isize + grid.position(axis, i)).collect::<Vec<_>>());
+        let (values, inside): (Vec<_>, Vec<_>) =
+            map_parts(grid.device(), poses, |&pose| self.cut(pose, [&points[0], &points[1]])).into_iter().unzip();
         let mut joined = Vec::with_capacity(self.channels * poses.len() * size);
         for channel in 0..self.channels {
             values.iter().for_each(|frame| joined.extend_from_slice(&frame.values()[channel * size..][..size]));
         }
-        let (stored, inside) = (Array::new(&[self.channels, poses.len(), shape[0], shape[1]], joined), Array::stack(&inside));
-        let clipped = stored.values().iter().any(|&value| value >= self.ceiling).then(|| stored.mapv(|value| f32::from(value >= self.ceiling)));
+        let (stored, inside) =
+            (Array::new(&[self.channels, poses.len(), shape[0], shape[1]], joined), Array::stack(&inside));
+        let clipped = stored
+            .values()
+            .iter()
+            .any(|&value| value >= self.ceiling)
+            .then(|| stored.mapv(|value| f32::from(value >= self.ceiling)));
         let light = |value: f32| tone.light(value * self.scale.recip());
         let seen = inside.clone().zip(&Array::ones(&grid.extent[..]).padded(shape), |inside, view| inside * view);
         Windows { light: stored.mapv_into(light), inside, seen, clipped, white: light(self.high), tone }

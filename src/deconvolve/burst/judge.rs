@@ -2,11 +2,10 @@
 //! limits are wrong.
 
 use super::kernel::widths;
-use super::pyramid::Found;
-use crate::noise::Noise;
-use super::knob::knob;
 use super::merge::{Fit, SQUARE, detail};
+use super::search::Found;
 use crate::frames::{Array, ArrayExt, stats};
+use crate::noise::Noise;
 use crate::outcome::Limit::{Above, Below};
 use crate::outcome::{Judgement, Measure};
 use crate::solve::Tile;
@@ -22,6 +21,15 @@ const LEAST_TRACK: f32 = 3.0;
 /// it is in doubt: true ones on recorded shake gave up to 0.07, and harmful ones 0.15 and more.
 const MOSTLY_SHARP: f32 = 0.5;
 const MOST_MISMATCH: f32 = 0.12;
+
+/// The share of the picture that may have moved, or be merged because the model fails there.
+const MUCH: f32 = 0.3;
+
+/// A picture with this share of the sharpest frame's detail is as sharp, since it has lost that frame's noise.
+const AS_SHARP: f32 = 0.95;
+
+/// At least this share of the picture has edges above its noise.
+const LEAST_DETAIL: f32 = 0.01;
 
 /// What one tile shows. Each is a mean over its own part.
 #[derive(Clone, Copy)]
@@ -54,7 +62,6 @@ impl Blur {
             return if found.field.variety() > LEAST_VARIETY { Self::Burst } else { Self::Absent };
         };
         let [long, short] = widths(&found.field.nodes[found.field.best()].kernels.part(0));
-        if knob("v", 0.0) > 0.0 { eprintln!("FEAT {long:.2} {short:.2} gain {:.3} share {:.3}", fit.gain, fit.mismatch.share); }
         let lens = long < SOFTNESS && long.powi(2) - short.powi(2) < LEAST_TRACK.powi(2) / 12.0;
         let scene = fit.gain <= 0.0 && fit.mismatch.share > MOSTLY_SHARP;
         if lens || scene { Self::Absent } else { Self::Single(fit.mismatch.share) }
@@ -64,39 +71,50 @@ impl Blur {
 impl Evidence {
     pub fn new(fit: &Fit, picture: &Array, moved: f32, tile: &Tile) -> Self {
         let corner: Vec<isize> = tile.corner().iter().map(|start| start / SQUARE as isize).collect();
-        let mean = |values: &Array| stats::mean(&values.window(&corner, &[0, 1].map(|axis| tile.own[axis].len() / SQUARE)).values());
+        let mean = |values: &Array| {
+            stats::mean(&values.window(&corner, &[0, 1].map(|axis| tile.own[axis].len() / SQUARE)).values())
+        };
         // Noise alone gives the sharpest frame up to twice the floor.
         let weights = fit.best.mapv(|best| (best - 2.0 * fit.floor).max(0.0) / (best + fit.floor));
         let sharpness = detail(picture).zip(&fit.best, |own, best| ((own + fit.floor) / best).ln() / 2.0);
-        Self { detail: mean(&weights), failure: mean(&(&weights * &fit.failure)), sharpness: mean(&(sharpness * weights)), moved }
+        Self {
+            detail: mean(&weights),
+            failure: mean(&(&weights * &fit.failure)),
+            sharpness: mean(&(sharpness * weights)),
+            moved,
+        }
     }
 }
 
 /// The verdict on a single photograph in which no blur was found.
 pub fn left_alone(noise: &Noise) -> Judgement {
-    Judgement::new("it had no blur to remove, and is left as it is").require(Measure::Detail, f32::from(!noise.featureless), Above(0.0), NO_DETAIL)
+    Judgement::new("it had no blur to remove, and is left as it is").require(
+        Measure::Detail,
+        f32::from(!noise.featureless),
+        Above(0.0),
+        NO_DETAIL,
+    )
 }
 
 pub fn judge(tiles: &[Evidence], blur: Blur) -> Judgement {
     let mean = |of: fn(&Evidence) -> f32| stats::mean(&tiles.iter().map(of).collect::<Vec<_>>());
     let detail = mean(|tile| tile.detail).max(f32::MIN_POSITIVE);
     let (failure, sharpness) = (mean(|tile| tile.failure) / detail, (mean(|tile| tile.sharpness) / detail).exp());
-    if knob("v", 0.0) > 0.0 { eprintln!("JUDGE detail {detail:.2} failure {failure:.3} sharpness {sharpness:.2} moved {:.2}", mean(|tile| tile.moved)); }
     let burst = |reason: &str| {
         Judgement::new(reason)
-            .require(Measure::Moved, mean(|tile| tile.moved), Below(0.3), "much of the scene differs from frame to frame, so there this is just the first; use `crop` on a part that stood still")
-            .expect(Measure::Unexplained, failure, Below(0.3), "camera shake does not explain much of the picture, so there the sharpest frames were merged; use `crop` on a part at one distance")
+            .require(Measure::Moved, mean(|tile| tile.moved), Below(MUCH), "much of the scene differs from frame to frame, so there this is just the first; use `crop` on a part that stood still")
+            .expect(Measure::Unexplained, failure, Below(MUCH), "camera shake does not explain much of the picture, so there the sharpest frames were merged; use `crop` on a part at one distance")
     };
     match blur {
         Blur::Absent => burst("the frames do not differ in blur, so they were merged for their noise"),
         Blur::Burst => burst("the picture explains the frames, and is sharper than they are")
-            .expect(Measure::Sharpness, sharpness, Above(0.95), "the picture is less sharp than the best frame; use that, or give frames with less noise"),
+            .expect(Measure::Sharpness, sharpness, Above(AS_SHARP), "the picture is less sharp than the best frame; use that, or give frames with less noise"),
         Blur::Single(mismatch) => {
             let reason = "no blur was found that explains this photograph well, so the result may ring; a second photograph of the scene would settle it";
             Judgement::new("one blur explains the photograph, and its edges are sharper without it")
                 .expect(Measure::PsfMismatch, mismatch, Below(MOST_MISMATCH), reason)
-                .expect(Measure::Unexplained, failure, Below(0.3), reason)
+                .expect(Measure::Unexplained, failure, Below(MUCH), reason)
         }
     }
-    .require(Measure::Detail, detail, Above(0.01), NO_DETAIL)
+    .require(Measure::Detail, detail, Above(LEAST_DETAIL), NO_DETAIL)
 }

@@ -21,7 +21,13 @@ pub fn normalised(kernel: Array) -> Array {
 fn taps(kernel: &Array) -> impl Iterator<Item = ([f32; 2], f32)> {
     let side = kernel.shape()[0];
     let place = move |i: usize| [i / side, i % side].map(|i| i as f32 - (side / 2) as f32);
-    kernel.values().into_owned().into_iter().enumerate().filter(|&(_, tap)| tap != 0.0).map(move |(i, tap)| (place(i), tap))
+    kernel
+        .values()
+        .into_owned()
+        .into_iter()
+        .enumerate()
+        .filter(|&(_, tap)| tap != 0.0)
+        .map(move |(i, tap)| (place(i), tap))
 }
 
 pub fn centroid(kernel: &Array) -> [f32; 2] {
@@ -31,7 +37,8 @@ pub fn centroid(kernel: &Array) -> [f32; 2] {
 /// The standard deviations along its longest axis and across it.
 pub fn widths(kernel: &Array) -> [f32; 2] {
     let centre = centroid(kernel);
-    let [yy, xx, xy] = [(0, 0), (1, 1), (0, 1)].map(|(a, b)| taps(kernel).map(|(at, tap)| tap * (at[a] - centre[a]) * (at[b] - centre[b])).sum::<f32>());
+    let [yy, xx, xy] = [(0, 0), (1, 1), (0, 1)]
+        .map(|(a, b)| taps(kernel).map(|(at, tap)| tap * (at[a] - centre[a]) * (at[b] - centre[b])).sum::<f32>());
     [1.0, -1.0].map(|sign| (yy.midpoint(xx) + sign * ((yy - xx) / 2.0).hypot(xy)).max(0.0).sqrt())
 }
 
@@ -42,13 +49,16 @@ pub fn spread(kernel: &Array) -> f32 {
 }
 
 /// The first and the last place along each axis, without the faintest of its light.
-pub fn bounds(kernel: &Array) -> [(f32, f32); 2] {
-    let (faintest, radius) = (super::knob::knob("tail", 0.005), (kernel.shape()[0] / 2) as f32);
+pub fn bounds(kernel: &Array) -> [[f32; 2]; 2] {
+    /// The share that is left out at each end.
+    const FAINTEST: f32 = 0.005;
+    let radius = (kernel.shape()[0] / 2) as f32;
     [0, 1].map(|axis| {
         let profile = kernel.sum_axis(ndarray::Axis(1 - axis));
-        let sums: Vec<f32> = profile.iter().scan(0.0, |sum, light| Some(std::mem::replace(sum, *sum + light) + light)).collect();
+        let sums: Vec<f32> =
+            profile.iter().scan(0.0, |sum, light| Some(std::mem::replace(sum, *sum + light) + light)).collect();
         let passes = |share: f32| sums.iter().take_while(|&&sum| sum < share).count() as f32 - radius;
-        (passes(faintest), passes(1.0 - faintest))
+        [FAINTEST, 1.0 - FAINTEST].map(passes)
     })
 }
 
@@ -90,4 +100,26 @@ pub fn without_specks(mut kernel: Array, share: f32) -> Array {
     let least = parts.iter().map(|(light, _)| *light).fold(0.0, f32::max).min(share);
     parts.into_iter().filter(|(light, _)| *light < least).flat_map(|(_, part)| part).for_each(|i| taps[i] = 0.0);
     normalised(kernel)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compute::testing::assert_close;
+
+    #[test]
+    fn a_moved_kernel_has_its_centroid_where_it_was_put_and_grows_by_the_ratio() {
+        let larger = moved(&bell(2.0), 1.5, [2.25, -1.5], 25);
+        assert_close(&centroid(&larger), &[2.25, -1.5], 0.01);
+        assert_close(&widths(&larger), &widths(&bell(2.0)).map(|width| 1.5 * width), 0.02);
+    }
+
+    #[test]
+    fn a_speck_goes_and_a_diagonal_track_stays() {
+        let track =
+            Array::from_fn(&[5, 5], |at| if at[0] == at[1] { [0.5, 0.01, 0.01, 0.01, 0.47][at[0]] } else { 0.0 });
+        let mut speckled = track.clone();
+        speckled[[0, 4]] = 0.02;
+        assert_close(&without_specks(speckled, 0.03).values(), &track.values(), 1e-6);
+    }
 }

@@ -27,6 +27,8 @@ pub struct Constraints {
     pub pruning: f32,
     /// How strongly their light is drawn to their centroid, in typical taps at their typical distance from it.
     pub compactness: f32,
+    /// How strongly they stay as they are, in noise variances.
+    pub damping: f32,
 }
 
 /// The misfit's Hessian in the kernel is the autocorrelation of the picture's gradients, so a step
@@ -52,7 +54,8 @@ impl<'a> KernelStep<'a> {
     pub fn new(grid: &'a Grid) -> Self {
         let near = Array::from_fn(&grid.support, |at| f32::from(at[0].abs_diff(at[1]) <= GROWTH));
         let small = Grid::new(&grid.support, &grid.support, grid.device());
-        let places = [1, 2].map(|axis| rows(Array::from_fn(&[&[1], &grid.support[..]].concat(), |at| at[axis] as f32), grid.device()));
+        let places = [1, 2]
+            .map(|axis| rows(Array::from_fn(&[&[1], &grid.support[..]].concat(), |at| at[axis] as f32), grid.device()));
         Self { grid, small, places, near: rows(near, grid.device()).unsqueeze() }
     }
 
@@ -65,17 +68,31 @@ impl<'a> KernelStep<'a> {
         };
         let hessian = toeplitz(&Spectrum::real(hessian)).re;
         let size = hessian.clone().max().clamp_min(1e-20).recip();
-        Normal { hessian: Spectrum::real(hessian * size.clone()), inertia: toeplitz(inertia).scaled(size.clone()), size }
+        Normal {
+            hessian: Spectrum::real(hessian * size.clone()),
+            inertia: toeplitz(inertia).scaled(size.clone()),
+            size,
+        }
     }
 
     /// Improves `kernels` `[count, taps]`, given each frame's `correlation` with the picture's edges.
-    pub fn apply(&self, normal: &Normal, kernels: Tensor<2>, correlation: Tensor<2>, constraints: Constraints) -> Tensor<2> {
+    pub fn apply(
+        &self,
+        normal: &Normal,
+        kernels: Tensor<2>,
+        correlation: Tensor<2>,
+        constraints: Constraints,
+    ) -> Tensor<2> {
         let ([count, taps], side, device) = (kernels.dims(), self.grid.support[0], self.grid.device());
         let length = self.small.fourier.shape()[0];
         let curve = |filter: &Spectrum, kernels: Tensor<2>| {
             let padded =
                 kernels.reshape([count, side, side]).pad([(0, 0), (0, length - side), (0, length - side)], 0.0);
-            let curved = self.small.fourier.filter(padded.reshape([count, length * length]), filter).reshape([count, length, length]);
+            let curved = self
+                .small
+                .fourier
+                .filter(padded.reshape([count, length * length]), filter)
+                .reshape([count, length, length]);
             curved.narrow(1, 0, side).narrow(2, 0, side).reshape([count, taps])
         };
         let within_reach =
@@ -83,8 +100,10 @@ impl<'a> KernelStep<'a> {
         let barred = within_reach.reshape([count, taps]).lower_equal_elem(0.0).float() * BARRED;
         let [down, across] = self.places.clone().map(|places| (places.clone() - row_dots(&kernels, &places)).square());
         let distances = down + across;
-        let pull = typical(&kernels) * (normal.hessian.re.clone().mean() * constraints.compactness).unsqueeze() / (row_dots(&kernels, &distances) + 1.0);
-        let target = correlation * normal.size.clone().unsqueeze() - barred - distances * pull + curve(&normal.inertia, kernels.clone());
+        let pull = typical(&kernels) * (normal.hessian.re.clone().mean() * constraints.compactness).unsqueeze()
+            / (row_dots(&kernels, &distances) + 1.0);
+        let target = correlation * normal.size.clone().unsqueeze() - barred - distances * pull
+            + curve(&normal.inertia, kernels.clone());
         let mut current = kernels.clone();
         let (mut ahead, mut floor) = (current.clone(), Tensor::<2>::full([count, 1], -1.0, device));
         for step in 0..constraints.steps {

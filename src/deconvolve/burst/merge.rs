@@ -5,7 +5,6 @@ use ndarray::{Axis, Zip};
 
 use super::frames::Windows;
 use super::kernel::centroid;
-use super::knob::knob;
 use super::restore::Restored;
 use crate::frames::detail::energy;
 use crate::frames::filter::{binned, box_mean};
@@ -14,6 +13,11 @@ use crate::frames::{Array, ArrayExt, stats};
 /// A tile is judged in squares of this side, each with those within this radius.
 pub const SQUARE: usize = 4;
 const RADIUS: usize = 3;
+
+/// The picture fails where its residual is more than the frames' differences, and than this share of their detail; or
+/// where its negative light is more than this share. It gives way wholly at twice that.
+const UNEXPLAINED: f32 = 0.06;
+const NEGATIVE: f32 = 0.25;
 
 /// How a tile's picture holds up in each square. Powers are those of stored values that were binned 2×2.
 pub struct Fit {
@@ -44,12 +48,18 @@ impl Fit {
         let best = details.fold_axis(Axis(0), f32::MIN_POSITIVE, |best: &f32, own| best.max(*own));
         let black = stats::extremes(&frames.values()).0.min(0.0);
         let negative = local(binned(restored.picture.mapv(|value| (value - black).min(0.0).powi(2)).mean_part(), 2));
-        let (floor, a, b, c) = (restored.noise.powi(2).max(knob("gfloor", 4.0) * stats::quantile(left.values().iter().copied(), 0.25)), knob("gspread", 0.25), knob("gdetail", 0.06), knob("gneg", 0.25));
-        let failure = Zip::from(&left).and(&spread).and(&best).and(&negative).map_collect(|left, spread, best, negative| {
-            // One frame is explained by any kernel.
-            let unexplained = if frames.shape()[0] == 1 { 0.0 } else { left / (floor + (a * spread).max(b * best)) };
-            (unexplained.max(negative / (floor + c * best)) - 1.0).clamp(0.0, 1.0)
-        });
+        // Binning leaves a quarter of white noise, so this is four times what the quieter squares have left.
+        let floor = restored.noise.powi(2).max(4.0 * stats::quantile(left.values().iter().copied(), 0.25));
+        let failure =
+            Zip::from(&left).and(&spread).and(&best).and(&negative).map_collect(|left, spread, best, negative| {
+                // One frame is explained by any kernel.
+                let unexplained = if frames.shape()[0] == 1 {
+                    0.0
+                } else {
+                    left / (floor + (super::knob::knob("gspread", 1.0) * spread).max(UNEXPLAINED * best))
+                };
+                (unexplained.max(negative / (floor + NEGATIVE * best)) - 1.0).clamp(0.0, 1.0)
+            });
         Self { details, best, floor, failure }
     }
 
@@ -63,16 +73,25 @@ impl Fit {
         let shape = &windows.seen.shape()[1..];
         let enlarged = |small: &Array| {
             let full = [&small.shape()[..small.ndim() - 2], shape].concat();
-            let source = |axis: usize, i: usize| if axis + 2 < full.len() { i } else { (i / SQUARE).min(small.shape()[axis] - 1) };
+            let source = |axis: usize, i: usize| {
+                if axis + 2 < full.len() { i } else { (i / SQUARE).min(small.shape()[axis] - 1) }
+            };
             box_mean(&small.resampled(&full, source), 2, SQUARE / 2)
         };
-        let weights = enlarged(&self.details.clone().zip(&self.best, |own, best| (own / best).powi(PREFERENCE) + f32::EPSILON));
+        let weights =
+            enlarged(&self.details.clone().zip(&self.best, |own, best| (own / best).powi(PREFERENCE) + f32::EPSILON));
         let (failure, total) = (enlarged(&self.failure), weights.mean_part());
-        let shifts: Vec<[isize; 2]> = kernels.parts().map(|kernel| centroid(&kernel).map(|shift| shift.round() as isize)).collect();
+        let shifts: Vec<[isize; 2]> =
+            kernels.parts().map(|kernel| centroid(&kernel).map(|shift| shift.round() as isize)).collect();
         for (mut picture, light) in picture.outer_iter_mut().zip(windows.light.parts()) {
-            let aligned = Array::stack(&light.parts().zip(&shifts).map(|(frame, shift)| frame.window(shift, shape)).collect::<Vec<_>>());
+            let aligned = Array::stack(
+                &light.parts().zip(&shifts).map(|(frame, shift)| frame.window(shift, shape)).collect::<Vec<_>>(),
+            );
             let merged = (aligned * &weights).mean_part() / &total;
-            Zip::from(&mut picture).and(&merged).and(&failure).for_each(|value, &light, share| *value += share * (windows.tone.stored(light) - *value));
+            Zip::from(&mut picture)
+                .and(&merged)
+                .and(&failure)
+                .for_each(|value, &light, share| *value += share * (windows.tone.stored(light) - *value));
         }
         picture
     }

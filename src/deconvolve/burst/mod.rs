@@ -1,8 +1,12 @@
 //! Hand-held photographs of one scene, or one alone: the picture is common, and each frame's blur is sparse.
+//!
+//! `job.rs` has the steps. The settings in these files were chosen on `benches/shake.py`.
 
 mod align;
+mod carried;
 mod cartoon;
 mod compare;
+mod details;
 mod field;
 mod frames;
 mod highlights;
@@ -12,11 +16,14 @@ mod kernel;
 mod kernel_step;
 mod knob;
 mod merge;
+mod model;
 mod patch;
 mod pose;
 mod pyramid;
 mod refine;
 mod restore;
+mod search;
 mod tone;
 
-pub use job::{Burst, Placement, solve};
+pub use details::{Burst, Placement};
+pub use job::solve;

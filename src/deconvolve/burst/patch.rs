@@ -8,12 +8,17 @@ use super::field::Node;
 use super::frames::Windows;
 use super::kernel::without_specks;
 use super::kernel_step::{Constraints, KernelStep};
-use super::knob::knob;
 use crate::compute::{Spectra, Spectrum, map_parts, rows, scalar, values};
 use crate::frames::detail::energy;
 use crate::frames::filter::box_mean;
 use crate::frames::{Array, ArrayExt, stats};
 use crate::operator::{FrameBlurs, Gradient, Grid, Operator};
+
+/// The least unit of contrast, in noise levels. It keeps a blank window from dividing by nothing.
+const LEAST_UNIT: f32 = 0.1;
+
+/// The power that noise alone gives the gradients of a smoothed frame, over its own.
+const NOISE_DETAIL: f32 = 0.15;
 
 /// Brightness is counted from the window's mean, in a `unit` of contrast.
 pub struct Patch<'a> {
@@ -54,16 +59,21 @@ pub struct Filled {
 }
 
 impl<'a> Patch<'a> {
-    /// `noise` is the level in the stored values. `unit` gives the contrast of the frames `[count, ...grid]` under a taper.
+    /// `noise` is the level in the stored values. `unit` gives a contrast, from the frames `[count, ...grid]` and the
+    /// sharpest one's typical gradient.
     pub fn new(windows: &Windows, grid: &'a Grid, noise: f32, unit: impl Fn(&Array, f32) -> f32) -> Self {
         let (device, (frames, clipped)) = (grid.device(), brightness(windows));
-        let seen = clipped.as_ref().map_or_else(|| windows.seen.clone(), |clipped| box_mean(clipped, 2, 1).zip(&windows.seen, |near, seen| seen * f32::from(near == 0.0)));
+        let seen = clipped.as_ref().map_or_else(
+            || windows.seen.clone(),
+            |clipped| box_mean(clipped, 2, 1).zip(&windows.seen, |near, seen| seen * f32::from(near == 0.0)),
+        );
         let taper = taper(&windows.seen, clipped.as_ref(), grid);
         let level = stats::mean(&frames.values());
         let noise = noise / windows.tone.slope(level);
         let detail = sharpest(&frames, &taper).1;
-        let unit = unit(&frames, detail).max(noise * knob("umin", 0.1)).max(f32::EPSILON);
-        let slope = rows(Array::stack(&[frames.mean_part().mapv_into(|light| windows.tone.slope(light) * unit)]), device);
+        let unit = unit(&frames, detail).max(noise * LEAST_UNIT).max(f32::EPSILON);
+        let slope =
+            rows(Array::stack(&[frames.mean_part().mapv_into(|light| windows.tone.slope(light) * unit)]), device);
         let frames = frames.mapv_into(|value| (value - level) / unit);
         let part = |part: Range<usize>| Part {
             values: rows(frames.parts_in(&part), device),
@@ -99,7 +109,9 @@ impl<'a> Patch<'a> {
 
     /// See [`without_specks`].
     pub fn cleaned(&self, taps: Taps, share: f32) -> Taps {
-        self.taps(&Array::stack(&self.kernels(taps).parts().map(|kernel| without_specks(kernel, share)).collect::<Vec<_>>()))
+        self.taps(&Array::stack(
+            &self.kernels(taps).parts().map(|kernel| without_specks(kernel, share)).collect::<Vec<_>>(),
+        ))
     }
 
     pub fn fill(&self, blurs: &FrameBlurs, picture: &Tensor<2>) -> Filled {
@@ -113,12 +125,17 @@ impl<'a> Patch<'a> {
         Filled { spectra, loss: (squares.clone().sum() / (self.area * self.count() as f32)).sqrt(), squares }
     }
 
-    /// The result, given the power of the picture's `edges` `[1]`, and the frames as they were last `filled`.
+    /// The result, given the frames as they were last `filled`.
     pub fn node(&self, taps: Taps, filled: Filled, losses: Vec<Tensor<1>>) -> Node {
         let stored = (filled.squares * self.slope.clone().square()).sum() / (self.area * self.count() as f32);
         Node {
             kernels: self.kernels(taps),
-            confidence: (self.detail.powi(2) / (scalar(filled.loss).powi(2).max(self.noise.powi(2) / 3.0) + f32::EPSILON) - 0.15).max(1e-3).powf(knob("cp", 2.0)) * self.area,
+            confidence: (self.detail.powi(2)
+                / (scalar(filled.loss).powi(2).max(self.noise.powi(2) / 3.0) + f32::EPSILON)
+                - NOISE_DETAIL)
+                .max(1e-3)
+                .powi(2)
+                * self.area,
             losses: values(Tensor::cat(losses, 0) * self.unit),
             stored_misfit: scalar(stored).sqrt(),
         }
@@ -131,13 +148,21 @@ impl<'a> Patch<'a> {
 
     /// Fits the kernels to some of a `picture`'s `edges`, where they stand out and brightness does not count. The frames
     /// were `filled` from it. `uncertainty` is what its errors add to the edges' spectrum.
-    pub fn fit_kernels(&self, taps: &Taps, [picture, edges]: [&Tensor<2>; 2], uncertainty: Tensor<1>, filled: &Filled, constraints: Constraints) -> Taps {
+    pub fn fit_kernels(
+        &self,
+        taps: &Taps,
+        [picture, edges]: [&Tensor<2>; 2],
+        uncertainty: Tensor<1>,
+        filled: &Filled,
+        constraints: Constraints,
+    ) -> Taps {
         let (fourier, gradients) = (&self.grid.fourier, self.gradient.apply(picture.clone()));
         let edges = edges.clone() * self.taper.clone();
-        let [own, tapered_off] = [edges.clone(), gradients.clone() - gradients * self.taper.clone()].map(|edges| fourier.spectra(edges));
+        let [own, tapered_off] =
+            [edges.clone(), gradients.clone() - gradients * self.taper.clone()].map(|edges| fourier.spectra(edges));
         // Noise lets a tap move by about the taps' own size, so where there are no edges it stays.
         let peakedness = Tensor::cat(taps.clone(), 0).square().sum() / self.count() as f32;
-        let damping = peakedness.square().recip() * (knob(if constraints.simplex {"pdamp"} else {"damp"}, if constraints.simplex {2.0} else {20.0}) * self.noise.powi(2)) + 1e-6;
+        let damping = peakedness.square().recip() * (constraints.damping * self.noise.powi(2)) + 1e-6;
         let known = fourier.cross(&own, &tapered_off);
         let inertia = Spectrum { re: damping.clone() - known.re, im: -known.im };
         let normal = self.step.normal(fourier.cross(&own, &own).re + uncertainty + damping, &inertia);
@@ -154,13 +179,20 @@ pub fn brightness(windows: &Windows) -> (Array, Option<Array>) {
     const FAR_MORE: f32 = 0.05;
     let Some(clipped) = &windows.clipped else { return (windows.light.mean_part(), None) };
     let shares: Vec<f32> = clipped.outer_iter().map(|own| own.sum() / own.len() as f32).collect();
-    let kept: Vec<usize> = (0..shares.len()).filter(|&channel| shares[channel] < stats::extremes(&shares).0 + FAR_MORE).collect();
-    let mean = |all: &Array| if kept.len() == shares.len() { all.mean_part() } else { Array::stack(&kept.iter().map(|&channel| all.part(channel)).collect::<Vec<_>>()).mean_part() };
+    let kept: Vec<usize> =
+        (0..shares.len()).filter(|&channel| shares[channel] < stats::extremes(&shares).0 + FAR_MORE).collect();
+    let mean = |all: &Array| {
+        if kept.len() == shares.len() {
+            all.mean_part()
+        } else {
+            Array::stack(&kept.iter().map(|&channel| all.part(channel)).collect::<Vec<_>>()).mean_part()
+        }
+    };
     (mean(&windows.light), Some(mean(clipped)))
 }
 
 /// The mean of the `frames` that are `seen`, and where none is, of all.
-pub fn seen_mean(frames: &Array, seen: &Array) -> Array {
+fn seen_mean(frames: &Array, seen: &Array) -> Array {
     let weights = seen.mapv(|seen| seen.max(1e-4));
     (frames * &weights).mean_part() / weights.mean_part()
 }
@@ -174,19 +206,19 @@ pub fn taper(seen: &Array, clipped: Option<&Array>, grid: &Grid) -> Array {
     if let Some(anywhere) = clipped.map(Array::mean_part) {
         let clear = |halo: usize| box_mean(&anywhere, 2, halo).zip(&good, |near, good| good * f32::from(near == 0.0));
         let enough = |clear: &Array| clear.sum() > ENOUGH * good.sum();
-        good = [radius / knob("berth", 1.0) as usize, radius / 2].into_iter().map(clear).find(enough).unwrap_or_else(|| clear(2));
+        good = [radius, radius / 2].into_iter().map(clear).find(enough).unwrap_or_else(|| clear(2));
     }
     // It is zero at an edge, where half of the box is good.
-    let fade = ((radius as f32 * knob("fade", 0.25)) as usize).max(2);
+    let fade = (radius / 4).max(2);
     grid.box_mean(&good, fade).zip(&good, |share, good| good * (2.0 * share - 1.0).max(0.0).powi(2))
 }
 
 /// The sharpest of some `frames` `[count, height, width]` where there are these `weights`, and its typical gradient.
 pub fn sharpest(frames: &Array, weights: &Array) -> (usize, f32) {
     let area = f64::from(weights.sum().max(1.0));
-    let detail = |frame: Array| (stats::dot(&energy(&box_mean(&frame, 2, 1)).values(), &weights.values()) / area).sqrt() as f32;
+    let detail =
+        |frame: Array| (stats::dot(&energy(&box_mean(&frame, 2, 1)).values(), &weights.values()) / area).sqrt() as f32;
     let details: Vec<f32> = frames.parts().map(detail).collect();
     let best = stats::argmax(details.iter().copied());
     (best, details[best])
 }
-

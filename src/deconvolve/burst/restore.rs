@@ -1,15 +1,17 @@
 //! The colour picture of one tile, given the kernels: first under total variation, which is cheap enough to settle what
 //! is unseen, and then under the photo prior.
 
+use std::ops::Range;
+
 use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
+use ndarray::Axis;
 
-use super::frames::{Windows};
-use super::tone::Tone;
+use super::frames::Windows;
 use super::highlights::Highlights;
-use super::knob::knob;
 use super::patch::sharpest;
 use super::refine::{KNEE, MOMENTUM, STEPS};
+use super::tone::Tone;
 use crate::compute::{array, extrapolate, rows, tensor, values};
 use crate::context::Context;
 use crate::error::Result;
@@ -27,6 +29,26 @@ const CHROMA: f32 = 2.0;
 /// With next to no noise, the weight comes down gradually to that of this level, in typical gradients;
 /// or the margin would never settle.
 const LEAST_NOISE: f32 = 0.003;
+
+/// One photograph's kernel is wrong by about this share of its typical gradient, which no residual shows.
+const KERNEL_ERROR: f32 = 0.1;
+
+/// In a burst, this share of what the kernels left unexplained counts as noise.
+const MISFIT: f32 = 0.6;
+
+/// The total variation's weight in noise variances, and how far it lets go of strong edges.
+const WEIGHT: f32 = 1.9;
+const CONCAVITY: f32 = 0.5;
+
+/// Refills of what is unseen: where that is only a burst's margin, and otherwise.
+const REFILLS: [usize; 2] = [3, 5];
+
+/// The radius over which the residual gives a noise level.
+const NEARBY: usize = 12;
+
+/// The photo prior's noise levels, in that of the frames' mean; and its weight in a frame's noise variances.
+const LEVELS: [f32; 2] = [3.23, 1.9];
+const PHOTO_WEIGHT: f32 = 0.43;
 
 /// What is known of a tile besides its frames.
 pub struct Conditions<'a> {
@@ -65,96 +87,172 @@ impl Observed {
     }
 }
 
+/// One tile's frames, as an inverse problem.
+struct Inverse<'a> {
+    windows: &'a Windows,
+    grid: &'a Grid,
+    blurs: &'a FrameBlurs,
+    conditions: &'a Conditions<'a>,
+    /// The sharpest frame's typical gradient, and the mean light.
+    unit: f32,
+    level: f32,
+}
+
+/// A picture and the backprojection of the frames as they were filled in from it, `[channels, size]`; and the residual
+/// `[channels, frames, ...grid]`. All are in light.
+struct Settled {
+    picture: Tensor<2>,
+    backprojection: Tensor<2>,
+    residual: Array,
+}
+
 /// The `windows` have equal exposure.
 pub fn restore(windows: &mut Windows, grid: &Grid, conditions: &Conditions, context: &Context) -> Result<Restored> {
-    let (device, channels, count) = (grid.device(), windows.light.shape()[0], windows.light.shape()[1]);
-    let (parts, shape, tone) = (grid.parts(count), [&[channels], grid.fourier.shape()].concat(), windows.tone);
-    let blurs = FrameBlurs::new(grid, &parts.iter().map(|part| rows(conditions.kernels.parts_in(part), device)).collect::<Vec<_>>());
-    let highlights = Highlights::find(windows, grid, &blurs);
-    let painted = |picture: Array| if let Some(highlights) = &highlights { highlights.painted(picture) } else { picture };
+    let (parts, tone) = (grid.parts(windows.light.shape()[1]), windows.tone);
+    let kernels: Vec<_> = parts.iter().map(|part| rows(conditions.kernels.parts_in(part), grid.device())).collect();
+    let blurs = &FrameBlurs::new(grid, &kernels);
+    let highlights = Highlights::find(windows, grid, blurs);
+    let painted =
+        |picture: Array| if let Some(highlights) = &highlights { highlights.painted(picture) } else { picture };
     let grey = windows.light.mean_part();
-    let seen_by = windows.seen.mean_part();
-    let (best, unit) = sharpest(&grey, &grid.box_mean(&seen_by, 2).mapv_into(|share| f32::from(share > 0.9)));
-    let unit = unit.max(f32::EPSILON);
+    let (best, unit) =
+        sharpest(&grey, &grid.box_mean(&windows.seen.mean_part(), 2).mapv_into(|share| f32::from(share > 0.9)));
+    let inverse =
+        Inverse { windows, grid, blurs, conditions, unit: unit.max(f32::EPSILON), level: stats::mean(&grey.values()) };
 
-    let seen: Vec<Tensor<2>> = parts.iter().map(|part| rows(windows.seen.parts_in(part), device)).collect();
-    let observed = |channel: usize| -> Vec<Observed> {
-        let own = |all: &Array, part: &std::ops::Range<usize>| all.slice_axis(ndarray::Axis(0), (channel..=channel).into()).index_axis_move(ndarray::Axis(0), 0).slice_axis(ndarray::Axis(0), part.clone().into()).to_owned();
-        let each = parts.iter().zip(&seen).map(|(part, seen)| Observed {
-            values: rows(own(&windows.light, part), device),
-            seen: seen.clone(),
-            clipped: windows.clipped.as_ref().map(|clipped| own(clipped, part)).filter(|own| own.sum() > 0.0).map(|own| rows(own, device)),
-        });
-        each.collect()
-    };
-    let observed: Vec<_> = (0..channels).map(observed).collect();
+    let Settled { picture, backprojection, residual } =
+        inverse.total_variation(painted(start(windows, grid, best)), context)?;
+    let residual = residual.zip(&grey.mapv_into(|light| tone.slope(light)), |residual, slope| residual * slope);
+    let levels = inverse.noise_levels(&picture, &residual);
+    let picture = painted(inverse.photo(picture, backprojection, levels, context)?);
+    let noise = inverse.noise_at(tone.stored(inverse.level));
+    Ok(Restored { picture: picture.mapv_into(|light| tone.stored(light)), residual: residual.mean_part(), noise })
+}
 
-    // Brightness and two colour differences, each with a third of one channel's noise variance.
-    let mixture = if channels == 3 { OPPONENT.concat() } else { vec![1.0] };
-    let to_planes = tensor(mixture, [channels, channels], device) / ((channels as f32).sqrt() * unit);
-    let to_channels = to_planes.clone().transpose() * (channels as f32 * unit * unit);
-    let gradient = Gradient::new(&grid.fourier).weighted(&[1.0, CHROMA, CHROMA][..channels]);
-    let prior = &TotalVariation { gradient: &gradient, concavity: knob("rconc", 0.5), pooled: true };
-
-    let level = stats::mean(&grey.values());
-    let floor = conditions.noise.level_at(tone.stored(level) * conditions.scale) / conditions.scale / tone.slope(level);
-    let noise = if count == 1 { floor.hypot(knob("one", 0.1) * unit) } else { floor.max(knob("smoothed", 0.6) * conditions.misfit) };
-    let mut picture = to_planes.clone().matmul(rows(painted(start(windows, grid, best)), device));
-    let (mut ahead, mut admm) = (picture.clone(), Admm::new(picture.clone(), Some(&gradient)));
-    let whole = windows.clipped.is_none() && windows.inside.values().iter().all(|&inside| inside == 1.0) && seen_by.sum() == grid.area() as f32;
-    let refills = if whole && count > 1 { knob("refills0", 3.0) } else { knob("refills", 5.0) } as usize;
-    let (mut backprojection, mut residual) = (picture.clone(), Vec::new());
-    for refill in 0..refills {
-        let last = refill + 1 == refills;
-        let each = blurs.map_frames(to_channels.clone().matmul(ahead.clone()), |channel, part, model| {
-            let misfit = observed[channel][part].misfit(model.clone());
-            (blurs.correlate(part, &grid.fourier.spectra(misfit.clone() + model)), if last { values(misfit) } else { Vec::new() })
-        });
-        let correlations: Vec<_>;
-        (correlations, residual) = each.into_iter().unzip();
-        backprojection = blurs.gather(&correlations);
-        let sigma = (noise / unit).max(LEAST_NOISE.powf((refill + 1) as f32 / refills as f32));
-        let variance = Tensor::full([1], knob("tvw", 1.9) * sigma * sigma, device);
-        let problem = Problem { operator: &blurs, backprojection: to_planes.clone().matmul(backprojection.clone()), variance, prior, level: KNEE.sqrt() };
-        admm.run_from(ahead, &problem, STEPS, context)?;
-        let momentum = if (1..refills.saturating_sub(2)).contains(&refill) { MOMENTUM } else { 0.0 };
-        (ahead, picture) = (extrapolate(&admm.fitted, &picture, momentum), admm.fitted.clone());
+impl Inverse<'_> {
+    fn count(&self) -> usize {
+        self.windows.light.shape()[1]
     }
-    let mut picture = to_channels.matmul(picture);
-    let slope = grey.mapv_into(|light| tone.slope(light));
-    let residual = Array::new(windows.light.shape(), residual.concat()).zip(&slope, |residual, slope| residual * slope);
 
-    // What the frames' noise and the kernels' errors amount to in each place.
-    let stored = box_mean(&Array::new(&shape, values(picture.clone())), 2, 2).mapv_into(|light| tone.stored(light));
-    let squares = residual.pow2().moved(1, 0).mean_part();
-    let radius = knob("lrad", 12.0) as usize;
-    let left = box_mean(&squares, 2, radius).zip(&box_mean(&seen_by, 2, radius), |square, share| square / share.max(0.05));
-    let (a, b, c) = (knob("res", 1.0), knob(if count == 1 {"err1"} else {"err"}, if count == 1 {0.1} else {0.0}) * unit * tone.slope(level), knob("nzs", 1.0));
-    let levels = stored.zip(&left, |stored, left| (c * conditions.noise.level_at(stored * conditions.scale) / conditions.scale).max(a * left.sqrt()).hypot(b).max(1e-4));
-    let sigma = stats::rms(&levels.values());
-    let (steps, relative) = (knob("steps", 2.0) as usize, levels / sigma);
-    let mut admm = Admm::new(picture.clone(), None);
-    for step in 0..steps {
-        let level = sigma / (count as f32).powf(knob("np", 0.5)) * knob("last", 1.9) * knob("fall", 1.7).powi((steps - 1 - step) as i32);
-        let prior = &Photo { refiner: Refiner { network: conditions.network, extent: grid.fourier.shape(), turns: &[step % 4] }, relative: &relative, tone };
-        let variance = Tensor::full([1], knob("pnp", 0.43) * sigma * sigma, device);
-        admm.run(&Problem { operator: &blurs, backprojection: backprojection.clone(), variance, prior, level }, 1, context)?;
-        admm.drop_multiplier();
-        picture = admm.clean.clone();
+    /// `[channels, ...grid]`.
+    fn array(&self, picture: Tensor<2>) -> Array {
+        Array::new(&[&[picture.dims()[0]], self.grid.fourier.shape()].concat(), values(picture))
     }
-    if knob("v", 0.0) > 2.0 { eprintln!("tile noise {:.4} floor {floor:.4} sigma {sigma:.4} unit {unit:.4} seen {:.3} refills {refills}", noise, seen_by.sum() / grid.area() as f32); }
-    let picture = painted(Array::new(&shape, values(picture))).mapv_into(|light| tone.stored(light));
-    Ok(Restored { picture, residual: residual.mean_part(), noise: floor * tone.slope(level) })
+
+    fn noise_at(&self, stored: f32) -> f32 {
+        self.conditions.noise.level_at(stored * self.conditions.scale) / self.conditions.scale
+    }
+
+    /// Each channel's frames, in the grid's parts.
+    fn observed(&self) -> Vec<Vec<Observed>> {
+        let (Windows { light, seen, clipped, .. }, device) = (self.windows, self.grid.device());
+        let parts = self.grid.parts(self.count());
+        let seen: Vec<Tensor<2>> = parts.iter().map(|part| rows(seen.parts_in(part), device)).collect();
+        let of_channel = |channel: usize| {
+            let own = |all: &Array, part: &Range<usize>| {
+                all.index_axis(Axis(0), channel).slice_axis(Axis(0), part.clone().into()).to_owned()
+            };
+            let each = parts.iter().zip(&seen).map(|(part, seen)| Observed {
+                values: rows(own(light, part), device),
+                seen: seen.clone(),
+                clipped: clipped
+                    .as_ref()
+                    .map(|all| own(all, part))
+                    .filter(|own| own.sum() > 0.0)
+                    .map(|own| rows(own, device)),
+            });
+            each.collect()
+        };
+        (0..light.shape()[0]).map(of_channel).collect()
+    }
+
+    /// From a `start` `[channels, ...grid]`.
+    fn total_variation(&self, start: Array, context: &Context) -> Result<Settled> {
+        let &Self { windows, grid, blurs, unit, level, .. } = self;
+        let (channels, device, observed) = (start.shape()[0], grid.device(), self.observed());
+        // Brightness and two colour differences, each with a third of one channel's noise variance.
+        let mixture = if channels == 3 { OPPONENT.concat() } else { vec![1.0] };
+        let to_planes = tensor(mixture, [channels, channels], device) / ((channels as f32).sqrt() * unit);
+        let to_channels = to_planes.clone().transpose() * (channels as f32 * unit * unit);
+        let gradient = Gradient::new(&grid.fourier).weighted(&[1.0, CHROMA, CHROMA][..channels]);
+        let prior = &TotalVariation { gradient: &gradient, concavity: CONCAVITY, pooled: true };
+
+        let floor = self.noise_at(windows.tone.stored(level)) / windows.tone.slope(level);
+        let alone = self.count() == 1;
+        let noise = if alone { floor.hypot(KERNEL_ERROR * unit) } else { floor.max(MISFIT * self.conditions.misfit) };
+        let whole = windows.clipped.is_none()
+            && windows.inside.values().iter().all(|&inside| inside == 1.0)
+            && windows.seen.mean_part().sum() == grid.area() as f32;
+        let refills = REFILLS[usize::from(alone || !whole)];
+
+        let mut picture = to_planes.clone().matmul(rows(start, device));
+        let (mut ahead, mut admm) = (picture.clone(), Admm::new(picture.clone(), Some(&gradient)));
+        let (mut backprojection, mut residual) = (picture.clone(), Vec::new());
+        for refill in 0..refills {
+            let each = blurs.map_frames(to_channels.clone().matmul(ahead.clone()), |channel, part, model| {
+                let misfit = observed[channel][part].misfit(model.clone());
+                let correlation = blurs.correlate(part, &grid.fourier.spectra(misfit.clone() + model));
+                (correlation, if refill + 1 == refills { values(misfit) } else { Vec::new() })
+            });
+            let correlations: Vec<_>;
+            (correlations, residual) = each.into_iter().unzip();
+            backprojection = blurs.gather(&correlations);
+            let sigma = (noise / unit).max(LEAST_NOISE.powf((refill + 1) as f32 / refills as f32));
+            let (variance, planes) =
+                (Tensor::full([1], WEIGHT * sigma * sigma, device), to_planes.clone().matmul(backprojection.clone()));
+            let problem = Problem { operator: blurs, backprojection: planes, variance, prior, level: KNEE.sqrt() };
+            admm.run_from(ahead, &problem, STEPS, context)?;
+            let momentum = if (1..refills - 2).contains(&refill) { MOMENTUM } else { 0.0 };
+            (ahead, picture) = (extrapolate(&admm.fitted, &picture, momentum), admm.fitted.clone());
+        }
+        let residual = Array::new(windows.light.shape(), residual.concat());
+        Ok(Settled { picture: to_channels.matmul(picture), backprojection, residual })
+    }
+
+    /// What the frames' noise and the kernels' errors amount to in each place, `[channels, ...grid]`, as stored.
+    fn noise_levels(&self, picture: &Tensor<2>, residual: &Array) -> Array {
+        /// Keeps the levels, and the share of the frames that is seen, from zero.
+        const LEAST: [f32; 2] = [1e-4, 0.05];
+        let tone = self.windows.tone;
+        let stored = box_mean(&self.array(picture.clone()), 2, 2).mapv_into(|light| tone.stored(light));
+        let [squares, seen] =
+            [residual.pow2().moved(1, 0), self.windows.seen.clone()].map(|each| box_mean(&each.mean_part(), 2, NEARBY));
+        let left = squares.zip(&seen, |square, share| square / share.max(LEAST[1]));
+        let hidden = if self.count() == 1 { KERNEL_ERROR * self.unit * tone.slope(self.level) } else { 0.0 };
+        stored.zip(&left, |stored, left| self.noise_at(stored).max(left.sqrt()).hypot(hidden).max(LEAST[0]))
+    }
+
+    /// Half-quadratic splitting with the photo prior, given the noise's `levels`.
+    fn photo(&self, picture: Tensor<2>, backprojection: Tensor<2>, levels: Array, context: &Context) -> Result<Array> {
+        let sigma = stats::rms(&levels.values());
+        let (relative, mut admm) = (&(levels / sigma), Admm::new(picture, None));
+        for (step, level) in LEVELS.into_iter().enumerate() {
+            let refiner =
+                Refiner { network: self.conditions.network, extent: self.grid.fourier.shape(), turns: &[step] };
+            let prior = &Photo { refiner, relative, tone: self.windows.tone };
+            let variance = Tensor::full([1], PHOTO_WEIGHT * sigma * sigma, self.grid.device());
+            let (backprojection, level) = (backprojection.clone(), level * sigma / (self.count() as f32).sqrt());
+            admm.run(&Problem { operator: self.blurs, backprojection, variance, prior, level }, 1, context)?;
+            admm.drop_multiplier();
+        }
+        Ok(self.array(admm.clean))
+    }
 }
 
 /// The `best` frame, completed by the others where only they see, and by its surroundings where none does.
 fn start(windows: &Windows, grid: &Grid, best: usize) -> Array {
     let mut weights = windows.seen.mapv(|seen| seen.max(1e-4));
-    weights.index_axis_mut(ndarray::Axis(0), best).mapv_inplace(|weight| weight * 1e3);
+    weights.index_axis_mut(Axis(0), best).mapv_inplace(|weight| weight * 1e3);
     let total = weights.mean_part();
     let view = Array::ones(&grid.extent[..]).padded(grid.fourier.shape()) * windows.inside.part(0);
-    let holes = windows.seen.mean_part().zip(&view, |share, view| if share == 0.0 && view > 0.0 { f32::NAN } else { 0.0 });
-    filled(Array::stack(&windows.light.parts().map(|light| (light * &weights).mean_part() / &total + &holes).collect::<Vec<_>>()), 2)
+    let holes =
+        windows.seen.mean_part().zip(&view, |share, view| if share == 0.0 && view > 0.0 { f32::NAN } else { 0.0 });
+    filled(
+        Array::stack(
+            &windows.light.parts().map(|light| (light * &weights).mean_part() / &total + &holes).collect::<Vec<_>>(),
+        ),
+        2,
+    )
 }
 
 /// The photo prior on light, which it sees as that would be stored, with a noise level that differs from place to place.
@@ -168,7 +266,8 @@ struct Photo<'a> {
 impl Prior for Photo<'_> {
     fn step(&self, noisy: Tensor<2>, level: f32) -> Result<Tensor<2>> {
         let (device, stored) = (noisy.device(), array(noisy).mapv_into(|light| self.tone.stored(light)));
-        let clean = self.refiner.denoise(&stored, &NoiseMap { levels: self.relative * level, grain: Grain::WHITE }, &device);
+        let clean =
+            self.refiner.denoise(&stored, &NoiseMap { levels: self.relative * level, grain: Grain::WHITE }, &device);
         Ok(rows(clean.mapv_into(|stored| self.tone.light(stored)), &device))
     }
 }

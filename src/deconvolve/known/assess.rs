@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::deblur::Conditions;
 use super::psf::Psf;
-use crate::deconvolve::spectrum::{Mismatch, mismatch};
 use crate::context::Context;
+use crate::deconvolve::spectrum::{Mismatch, mismatch};
 use crate::error::Result;
 use crate::frames::filter::{box_mean, filled};
 use crate::frames::{Array, ArrayExt, Stack, stats};
