@@ -12,6 +12,7 @@ use super::clipping::Levels;
 use super::curve::Curve;
 use super::fit::Fit;
 use super::grain::BANDS;
+use super::grain::Grain;
 use super::map::NoiseMap;
 use super::outliers::Outliers;
 use super::quiet::{by_brightness, is_featureless, level, mean_of, with_noise};
@@ -191,6 +192,11 @@ impl Noise {
         };
         let finest = Self { fits: self.fits.iter().map(of_fit).collect(), ..self.clone() };
         Self { sigma: finest.level_at(self.brightness), ..finest }
+    }
+
+    /// The spectrum in the first channel, or in all three colours.
+    pub(crate) fn grain(&self) -> Grain {
+        self.fits[0].grain
     }
 
     /// Whether some of what was measured was left, because it may be texture.

@@ -6,6 +6,7 @@
 use ndarray::Axis;
 
 use super::frames::Windows;
+use super::kernel::centred;
 use crate::compute::{rows, values};
 use crate::frames::filter::box_mean;
 use crate::frames::{Array, ArrayExt};
@@ -20,32 +21,54 @@ const RIM: usize = 2;
 /// A light is larger than the blur, and draws no streak, if somewhere it gives this share of a pixel's value.
 const LARGE: f32 = 0.9;
 
+/// The frames say little of a place if between these shares of its light, or more, fall on streaks.
+const BLIND: [f32; 2] = [0.3, 0.7];
+
 pub struct Highlights {
     /// How surely each place of the grid is one, from 0 to 1.
     sureness: Array,
+    /// How little the frames say of it without their streaks, from 0 to 1.
+    blindness: Array,
+    /// The darkest frame there, `[channels, ...grid]`. A streak only adds light.
+    darkest: Array,
     white: f32,
 }
 
 impl Highlights {
     /// Finds them, if there are any, and takes their streaks out of what the `windows` see.
-    pub fn find(windows: &mut Windows, grid: &Grid, blurs: &FrameBlurs) -> Option<Self> {
+    pub fn find(windows: &mut Windows, grid: &Grid, kernels: &Array, blurs: &FrameBlurs) -> Option<Self> {
         let burnt = windows.clipped.as_ref()?.fold_axis(Axis(0), 1.0, |all, own| all * own);
         if burnt.sum() == 0.0 {
             return None;
         }
-        let shares = blurs.adjoint(rows(burnt.clone(), grid.device())) / burnt.shape()[0] as f32;
-        let sureness = ((shares - SURE[0]) / (SURE[1] - SURE[0])).clamp(0.0, 1.0);
+        let falling_on = |marks: &Array, [low, high]: [f32; 2]| {
+            let shares = blurs.adjoint(rows(marks.clone(), grid.device())) / marks.shape()[0] as f32;
+            ((shares - low) / (high - low)).clamp(0.0, 1.0)
+        };
+        let sureness = falling_on(&burnt, SURE);
         let reached = Array::new(burnt.shape(), values(blurs.apply(sureness.clone().sign())));
         let near = |marks: Array, radius: usize| box_mean(&marks, 2, radius).mapv_into(|share| f32::from(share > 0.0));
         let large = near(reached.mapv(|share| f32::from(share > LARGE)), grid.support[0] / 2 + RIM);
         // Rounding leaves a little everywhere.
         let lit = near(reached.mapv_into(|share| f32::from(share > 1e-3)), RIM);
-        windows.seen *= &(1.0 - near(burnt, RIM) * lit * (1.0 - large));
-        Some(Self { sureness: Array::new(grid.fourier.shape(), values(sureness)), white: windows.white })
+        let streaks = near(burnt, RIM) * lit * (1.0 - large);
+        windows.seen *= &(1.0 - &streaks);
+        let [sureness, blindness] =
+            [sureness, falling_on(&streaks, BLIND)].map(|own| Array::new(grid.fourier.shape(), values(own)));
+        let darkest =
+            |light: Array| centred(&light, kernels).fold_axis(Axis(0), f32::MAX, |least, own| own.min(*least));
+        Some(Self {
+            sureness,
+            // The picture rings around what it is blind to.
+            blindness: box_mean(&blindness, 2, RIM).mapv_into(|share| (3.0 * share).min(1.0)),
+            darkest: Array::stack(&windows.light.parts().map(darkest).collect::<Vec<_>>()),
+            white: windows.white,
+        })
     }
 
     /// A `picture` `[channels, ...grid]` with the lights in it.
     pub fn painted(&self, picture: Array) -> Array {
-        picture.zip(&self.sureness, |light, sureness| light + sureness * (self.white - light).max(0.0))
+        let glowing = (&self.darkest - &picture) * &self.blindness + picture;
+        glowing.zip(&self.sureness, |light, sureness| light + sureness * (self.white - light).max(0.0))
     }
 }

@@ -34,6 +34,14 @@ pub fn centroid(kernel: &Array) -> [f32; 2] {
     [0, 1].map(|axis| taps(kernel).map(|(at, tap)| tap * at[axis]).sum())
 }
 
+/// The `frames` `[count, height, width]`, each moved back by its kernel's centroid to the nearest pixel.
+pub fn centred(frames: &Array, kernels: &Array) -> Array {
+    let moved = |(frame, kernel): (Array, Array)| {
+        frame.window(&centroid(&kernel).map(|shift| shift.round() as isize), frame.shape())
+    };
+    Array::stack(&frames.parts().zip(kernels.parts()).map(moved).collect::<Vec<_>>())
+}
+
 /// The standard deviations along its longest axis and across it.
 pub fn widths(kernel: &Array) -> [f32; 2] {
     let centre = centroid(kernel);

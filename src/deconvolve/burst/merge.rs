@@ -4,7 +4,7 @@
 use ndarray::{Axis, Zip};
 
 use super::frames::Windows;
-use super::kernel::centroid;
+use super::kernel::centred;
 use super::restore::Restored;
 use crate::frames::detail::energy;
 use crate::frames::filter::{binned, box_mean};
@@ -53,11 +53,8 @@ impl Fit {
         let failure =
             Zip::from(&left).and(&spread).and(&best).and(&negative).map_collect(|left, spread, best, negative| {
                 // One frame is explained by any kernel.
-                let unexplained = if frames.shape()[0] == 1 {
-                    0.0
-                } else {
-                    left / (floor + (super::knob::knob("gspread", 1.0) * spread).max(UNEXPLAINED * best))
-                };
+                let unexplained =
+                    if frames.shape()[0] == 1 { 0.0 } else { left / (floor + (spread).max(UNEXPLAINED * best)) };
                 (unexplained.max(negative / (floor + NEGATIVE * best)) - 1.0).clamp(0.0, 1.0)
             });
         Self { details, best, floor, failure }
@@ -81,13 +78,8 @@ impl Fit {
         let weights =
             enlarged(&self.details.clone().zip(&self.best, |own, best| (own / best).powi(PREFERENCE) + f32::EPSILON));
         let (failure, total) = (enlarged(&self.failure), weights.mean_part());
-        let shifts: Vec<[isize; 2]> =
-            kernels.parts().map(|kernel| centroid(&kernel).map(|shift| shift.round() as isize)).collect();
         for (mut picture, light) in picture.outer_iter_mut().zip(windows.light.parts()) {
-            let aligned = Array::stack(
-                &light.parts().zip(&shifts).map(|(frame, shift)| frame.window(shift, shape)).collect::<Vec<_>>(),
-            );
-            let merged = (aligned * &weights).mean_part() / &total;
+            let merged = (centred(&light, kernels) * &weights).mean_part() / &total;
             Zip::from(&mut picture)
                 .and(&merged)
                 .and(&failure)

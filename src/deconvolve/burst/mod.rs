@@ -14,7 +14,6 @@ mod job;
 mod judge;
 mod kernel;
 mod kernel_step;
-mod knob;
 mod merge;
 mod model;
 mod patch;

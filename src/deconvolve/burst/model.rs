@@ -8,7 +8,6 @@ use super::details::{Burst, Placement};
 use super::field::places;
 use super::frames::Frames;
 use super::judge::Evidence;
-use super::knob::knob;
 use super::merge::Fit;
 use super::restore::{Conditions, restore};
 use super::search::Found;
@@ -18,7 +17,7 @@ use crate::deconvolve::estimate::Estimate;
 use crate::error::Result;
 use crate::frames::filter::gaussian_mean;
 use crate::frames::{Array, ArrayExt, stats};
-use crate::noise::Noise;
+use crate::noise::{Grain, Noise};
 use crate::operator::Grid;
 use crate::prior::{Checkpoint, Frozen};
 use crate::solve::{Cut, Tile, Tiling};
@@ -45,6 +44,8 @@ pub struct Model<'a> {
     side: usize,
     /// The frames' finest grain.
     noise: Noise,
+    /// The levels of all its bands, over that.
+    grain: Grain,
     /// The width of the blur that all frames share.
     softness: f32,
 }
@@ -58,15 +59,12 @@ pub struct Finding {
 /// A camera that has smoothed its noise has smoothed the picture too, and the more so the stronger that noise was. All
 /// frames share that blur, so it does not show in their differences.
 fn softness(noise: &Noise, scale: f32) -> f32 {
-    if knob("v", 0.0) > 0.0 {
-        eprintln!(
-            "noise {} finest {} {:?}",
-            noise.sigma / scale * 255.0,
-            noise.finest().sigma / scale * 255.0,
-            noise.character
-        );
-    }
-    if noise.character.correlated { (knob("per", 55.0) * noise.sigma / scale).min(knob("lens", 0.75)) } else { 0.0 }
+    /// Pixels for a level of 1, between the noise's own and its finest grain's; and at most. Both were chosen on three
+    /// cameras' bursts.
+    const PER_LEVEL: f32 = 90.0;
+    const SOFTEST: f32 = 0.8;
+    let level = (noise.sigma * noise.finest().sigma).sqrt() / scale;
+    if noise.character.correlated { (PER_LEVEL * level).min(SOFTEST) } else { 0.0 }
 }
 
 impl<'a> Model<'a> {
@@ -74,8 +72,18 @@ impl<'a> Model<'a> {
     pub fn new(frames: &'a Frames, found: &'a Found, side: Option<usize>, noise: &Noise) -> Self {
         let carried = Carried::new(&found.field, 1.0);
         let side = if side.is_some() { found.field.side() } else { 2 * (carried.reach(1.0) + RIM) + 1 };
+        let over_finest = noise.sigma / noise.finest().sigma.max(f32::MIN_POSITIVE);
+        let grain = Grain { levels: noise.grain().levels.map(|bands| bands.map(|band| band * over_finest)) };
         let softness = if found.tone == Tone::Camera { softness(noise, frames.scale) } else { 0.0 };
-        Self { frames, found, carried, side: side.min(frames.shortest() * 2 / 3) | 1, noise: noise.finest(), softness }
+        Self {
+            frames,
+            found,
+            carried,
+            side: side.min(frames.shortest() * 2 / 3) | 1,
+            noise: noise.finest(),
+            grain,
+            softness,
+        }
     }
 
     /// The picture `[channels, height, width]`, in the frames' units.
@@ -109,7 +117,14 @@ impl<'a> Model<'a> {
         let exposures = even_out(&mut windows, &grid, kernels, true);
         let moved = 1.0 - windows.seen.sum() / shown.max(1.0);
 
-        let conditions = Conditions { kernels, misfit: self.carried.misfit(place), noise: &self.noise, scale, network };
+        let conditions = Conditions {
+            kernels,
+            misfit: self.carried.misfit(place),
+            noise: &self.noise,
+            grain: self.grain,
+            scale,
+            network,
+        };
         let restored = restore(&mut windows, &grid, &conditions, context)?;
         let fit = Fit::new(&restored, &windows);
         let picture = fit.mended(restored.picture, &windows, kernels);

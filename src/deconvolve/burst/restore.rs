@@ -1,6 +1,7 @@
 //! The colour picture of one tile, given the kernels: first under total variation, which is cheap enough to settle what
 //! is unseen, and then under the photo prior.
 
+use std::f32::consts::PI;
 use std::ops::Range;
 
 use burn::tensor::Tensor;
@@ -18,7 +19,7 @@ use crate::error::Result;
 use crate::frames::colour::OPPONENT;
 use crate::frames::filter::{box_mean, filled};
 use crate::frames::{Array, ArrayExt, stats};
-use crate::noise::{Grain, Noise, NoiseMap};
+use crate::noise::{BANDS, Grain, Noise, NoiseMap};
 use crate::operator::{FrameBlurs, Gradient, Grid};
 use crate::prior::{Frozen, Prior, Refiner, TotalVariation};
 use crate::solve::{Admm, Problem};
@@ -50,6 +51,9 @@ const NEARBY: usize = 12;
 const LEVELS: [f32; 2] = [3.23, 1.9];
 const PHOTO_WEIGHT: f32 = 0.43;
 
+/// Each of those steps is shown this share of a camera's coarse grain. All of it takes faint texture too.
+const GRAIN_REMOVED: f32 = 0.65;
+
 /// What is known of a tile besides its frames.
 pub struct Conditions<'a> {
     pub kernels: &'a Array,
@@ -57,6 +61,8 @@ pub struct Conditions<'a> {
     pub misfit: f32,
     /// Of the stored values, and their scale.
     pub noise: &'a Noise,
+    /// The levels of its bands, over that of its finest.
+    pub grain: Grain,
     pub scale: f32,
     pub network: &'a Frozen<'a>,
 }
@@ -111,7 +117,7 @@ pub fn restore(windows: &mut Windows, grid: &Grid, conditions: &Conditions, cont
     let (parts, tone) = (grid.parts(windows.light.shape()[1]), windows.tone);
     let kernels: Vec<_> = parts.iter().map(|part| rows(conditions.kernels.parts_in(part), grid.device())).collect();
     let blurs = &FrameBlurs::new(grid, &kernels);
-    let highlights = Highlights::find(windows, grid, blurs);
+    let highlights = Highlights::find(windows, grid, conditions.kernels, blurs);
     let painted =
         |picture: Array| if let Some(highlights) = &highlights { highlights.painted(picture) } else { picture };
     let grey = windows.light.mean_part();
@@ -222,14 +228,36 @@ impl Inverse<'_> {
         stored.zip(&left, |stored, left| self.noise_at(stored).max(left.sqrt()).hypot(hidden).max(LEAST[0]))
     }
 
+    /// The level in each band of the noise that least squares passes from the frames to the picture.
+    fn passed_grain(&self) -> Grain {
+        /// The side of the block whose cosines stand for the frequencies.
+        const BLOCK: usize = 64;
+        /// What the priors add to the frames' power.
+        const DAMPING: f32 = 0.2;
+        let bands = values(self.grid.fourier.per_frequency(|radians| {
+            Grain::band_of([0, 1].map(|axis| (radians[axis].abs() / PI * BLOCK as f32) as usize), BLOCK) as f32
+        }));
+        let mut sums = [[0.0f32; 2]; BANDS];
+        for (&band, power) in bands.iter().zip(values(self.blurs.power.clone())) {
+            let [variance, count] = &mut sums[band as usize];
+            (*variance, *count) = (*variance + power / (power + DAMPING).powi(2), *count + 1.0);
+        }
+        let level = GRAIN_REMOVED * self.noise_at(self.windows.tone.stored(self.level));
+        let gains = sums.map(|[variance, count]| level * (variance / count.max(1.0)).sqrt());
+        Grain {
+            levels: self.conditions.grain.levels.map(|bands| std::array::from_fn(|band| bands[band] * gains[band])),
+        }
+    }
+
     /// Half-quadratic splitting with the photo prior, given the noise's `levels`.
     fn photo(&self, picture: Tensor<2>, backprojection: Tensor<2>, levels: Array, context: &Context) -> Result<Array> {
         let sigma = stats::rms(&levels.values());
         let (relative, mut admm) = (&(levels / sigma), Admm::new(picture, None));
+        let least = self.passed_grain();
         for (step, level) in LEVELS.into_iter().enumerate() {
             let refiner =
                 Refiner { network: self.conditions.network, extent: self.grid.fourier.shape(), turns: &[step] };
-            let prior = &Photo { refiner, relative, tone: self.windows.tone };
+            let prior = &Photo { refiner, relative, least, tone: self.windows.tone };
             let variance = Tensor::full([1], PHOTO_WEIGHT * sigma * sigma, self.grid.device());
             let (backprojection, level) = (backprojection.clone(), level * sigma / (self.count() as f32).sqrt());
             admm.run(&Problem { operator: self.blurs, backprojection, variance, prior, level }, 1, context)?;
@@ -260,14 +288,17 @@ struct Photo<'a> {
     refiner: Refiner<'a>,
     /// `[channels, ...grid]`.
     relative: &'a Array,
+    /// The noise that the frames leave in each band, whatever the level.
+    least: Grain,
     tone: Tone,
 }
 
 impl Prior for Photo<'_> {
     fn step(&self, noisy: Tensor<2>, level: f32) -> Result<Tensor<2>> {
         let (device, stored) = (noisy.device(), array(noisy).mapv_into(|light| self.tone.stored(light)));
-        let clean =
-            self.refiner.denoise(&stored, &NoiseMap { levels: self.relative * level, grain: Grain::WHITE }, &device);
+        let (grain, level) =
+            Grain::with_variance_one(self.least.levels.map(|bands| bands.map(|least| least.max(level))));
+        let clean = self.refiner.denoise(&stored, &NoiseMap { levels: self.relative * level, grain }, &device);
         Ok(rows(clean.mapv_into(|stored| self.tone.light(stored)), &device))
     }
 }
