@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 from scipy import fft, signal
+
 from scores import Values, psnr, psnr_in_register
 
 # A recorded frame is scored this far inside its borders, which is more than it has moved.

@@ -19,6 +19,7 @@ import numpy as np
 import tifffile
 from PIL import Image
 from scipy import ndimage
+
 from scores import Values, psnr
 
 WIDTHS = (0.5, 0.7, 1, 1.4, 2, 2.8, 4)

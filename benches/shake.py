@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 from scipy import ndimage
+
 from scores import Values, psnr_in_register
 
 # The most pixels of a frame that is also restored alone.
