@@ -81,6 +81,11 @@ fn write_inputs(folder: &Path, context: &Context) -> Result<()> {
         save(name, shaken.noisy(0.03, random).frames.part(0))?;
     }
     save("kernel.npy", kernel)?;
+    let spot = simulate::pulse_shape(3, random);
+    for (name, extent) in [("stack-64.npy", [16, 64, 64]), ("stack-500.npy", [50, 500, 500])] {
+        save(name, simulate::pulses(&spot, &extent, 1, 0.003, random).noisy(0.2, random).frames.part(0))?;
+    }
+    save("spot.npy", spot)?;
     for (name, extent, count, theta) in [
         ("echoes.npy", &[1000][..], 48, 0.03),
         ("movie.npy", &[64, 64], 100, 0.005),
@@ -122,9 +127,9 @@ fn jobs<'a>(folder: &'a Path, context: &'a Context) -> Vec<Job<'a>> {
         let matrix = Measurement::Matrix(read_all(&Input::open(&folder.join("A.npy"))?)?);
         denoise::recover(input, &matrix, &mut (), &Default::default(), context).map(drop)
     });
-    let restore = || -> Call {
-        Box::new(|input| {
-            let psf = deconvolve::Psf::new(&Input::open(&folder.join("kernel.npy"))?)?;
+    let restore = |psf: &'static str| -> Call {
+        Box::new(move |input| {
+            let psf = deconvolve::Psf::new(&Input::open(&folder.join(psf))?)?;
             deconvolve::restore(input, &psf, None, &mut (), context).map(drop)
         })
     };
@@ -153,8 +158,10 @@ fn jobs<'a>(folder: &'a Path, context: &'a Context) -> Vec<Job<'a>> {
         Job("denoise photo-3000.npy", denoise(None, auto), Some(9e6 * pixel)),
         Job("denoise colour-768.npy", denoise(None, auto), Some(768.0 * 768.0 * pixel / 2.0)),
         Job("denoise dim-movie.npy", denoise(None, auto), None),
-        Job("deconvolve blurred-256.npy --psf kernel.npy", restore(), None),
-        Job("deconvolve blurred-1000.npy --psf kernel.npy", restore(), None),
+        Job("deconvolve blurred-256.npy --psf kernel.npy", restore("kernel.npy"), None),
+        Job("deconvolve blurred-1000.npy --psf kernel.npy", restore("kernel.npy"), None),
+        Job("deconvolve stack-64.npy --psf spot.npy", restore("spot.npy"), None),
+        Job("deconvolve stack-500.npy --psf spot.npy", restore("spot.npy"), None),
         Job("recover measured.npy --matrix A.npy", recover, None),
         Job(
             "deconvolve grey.npy --method mgd --fixed-step --restarts 1",

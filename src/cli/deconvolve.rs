@@ -24,16 +24,19 @@ Examples:
   unsmear deconvolve shaken/*.jpg -o sharp         a burst of hand-held photographs
   unsmear deconvolve movie.tif --pixel-size 107    a microscope's PSF, and its molecules
   unsmear deconvolve traces.csv                    a pulse, and the spikes in each column
-  unsmear deconvolve blurred.png --psf kernel.npy -o sharp.png")]
+  unsmear deconvolve blurred.png --psf kernel.npy -o sharp.png
+  unsmear deconvolve stack.tif --psf beads.tif -o sharp.tif
+  unsmear deconvolve stack.tif --psf widefield --na 1.4 --wavelength 520")]
 pub struct Flags {
     /// A photograph, a stack, a table, or files or a folder of frames; with none, a built-in example
     input: Vec<PathBuf>,
     /// A folder for the results, preview.png and report.json; or a file, such as sharp.png, for the main result alone
     #[arg(short, long, value_name = "OUT", default_value = "deconvolved")]
     output: PathBuf,
-    /// The blur, if it is known: a trace or a picture with its origin in the centre
+    /// The blur, if it is known: a trace or a picture with its origin in the centre; or for a z-stack a stack of a bead, once
+    /// or for each channel, or `widefield` or `confocal` to compute it
     #[arg(long, value_name = "FILE", requires = "input")]
-    psf: Option<PathBuf>,
+    psf: Vec<PathBuf>,
     /// With --psf, the noise's standard deviation in the input's units [default: estimated]
     #[arg(long, allow_negative_numbers = true, hide_short_help = true)]
     sigma: Option<f32>,
@@ -64,7 +67,7 @@ pub struct Flags {
     /// Apply this pulse, found earlier, instead of finding one
     #[arg(long, value_name = "FILE")]
     common: Option<PathBuf>,
-    /// A pixel's width in nanometres, for a movie's events.csv [default: the file's own, if it has one]
+    /// A pixel's width in nanometres, for a movie's events.csv or a z-stack's PSF [default: the file's own, if it has one]
     #[arg(long, value_name = "NM", value_parser = flags::positive)]
     pixel_size: Option<f32>,
     /// Write the dense sparse file even for a long movie
@@ -73,6 +76,8 @@ pub struct Flags {
     /// Score the common signal against this known answer
     #[arg(long, value_name = "FILE", hide_short_help = true)]
     truth: Option<PathBuf>,
+    #[command(flatten)]
+    optics: known::OpticsFlags,
     #[command(flatten)]
     paper: PaperFlags,
 }
@@ -111,15 +116,17 @@ const EXAMPLE: &str = "the built-in example";
 pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     let PaperFlags { start, theta, mu, step, fixed_step, iterations, restarts, plain } = flags.paper;
     let mgd = Mgd { start, theta, mu, step, fixed_step, iterations, restarts, plain };
-    let (folder_only, destination) =
-        ([("pixel_size", flags.pixel_size.is_some()), ("sparse", flags.sparse)], Destination::of(&flags.output));
+    let (folder_only, destination) = (
+        [("pixel_size", flags.pixel_size.is_some() && flags.psf.is_empty()), ("sparse", flags.sparse)],
+        Destination::of(&flags.output),
+    );
     if let Destination::File(_) = destination {
         refuse_unused(
             &[&folder_only[..], &[("format", flags.format.is_some())]].concat(),
             "the output is one file, not a folder",
         )?;
     }
-    if let Some(psf) = &flags.psf {
+    if !flags.psf.is_empty() {
         let blind = [
             ("kind", flags.kind != Kind::Auto),
             ("method", flags.method != Method::Auto),
@@ -134,11 +141,18 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
             &[&blind[..], &folder_only, &mgd.given()].concat(),
             "with `psf` the blur is known, and the whole input is restored",
         )?;
-        let request =
-            known::Request { psf, sigma: flags.sigma, axes: flags.axes.as_deref(), format: flags.format, destination };
+        let request = known::Request {
+            psf: &flags.psf,
+            optics: &flags.optics,
+            pixel_size: flags.pixel_size,
+            sigma: flags.sigma,
+            axes: flags.axes.as_deref(),
+            format: flags.format,
+            destination,
+        };
         return known::run(&flags.input, &request, context);
     }
-    refuse_unused(&[("sigma", flags.sigma.is_some())], "it goes with `psf`")?;
+    refuse_unused(&[&[("sigma", flags.sigma.is_some())], &flags.optics.given()[..]].concat(), "it goes with `psf`")?;
 
     let common = flags.common.as_deref().map(|path| Input::open(path)?.common()).transpose()?;
     let mut settings = Settings { kind: flags.kind, method: flags.method, mgd, size: flags.size, common };

@@ -88,7 +88,7 @@ impl Plan {
 
 type Pair = [f32; 2];
 
-fn transpose(from: &[Pair], to: &mut [Pair], width: usize) {
+pub fn transpose(from: &[Pair], to: &mut [Pair], width: usize) {
     let height = from.len() / width;
     let (rows, columns) = transpose_tiles(from, to, width, height);
     for row in 0..height {

@@ -47,6 +47,13 @@ pub fn scalar(tensor: Tensor<1>) -> f32 {
     values(tensor)[0]
 }
 
+/// The `rows`, each changed in host memory. A tensor that is not shared is overwritten.
+pub fn map_rows(rows: Tensor<2>, change: impl Fn(&mut [f32])) -> Tensor<2> {
+    let (shape, device, mut values) = (rows.dims(), rows.device(), values(rows));
+    values.chunks_mut(shape[1]).for_each(change);
+    tensor(values, shape, &device)
+}
+
 /// Tensors `[size]` as the columns of one, `[size, N]`.
 pub fn interleaved<const N: usize>(columns: [Tensor<1>; N]) -> Tensor<2> {
     let ([size], device) = (columns[0].dims(), columns[0].device());

@@ -4,6 +4,7 @@
 //! expression; those that dominate a profile also have a CPU kernel, tested against it.
 
 mod adam;
+mod cells;
 mod chunks;
 mod combine;
 mod conv;
@@ -12,6 +13,7 @@ mod device;
 mod dft;
 mod fft;
 mod fourier;
+mod fused;
 mod host;
 pub(crate) mod linalg;
 pub(crate) mod modules;
@@ -23,9 +25,11 @@ mod simd;
 mod sparse;
 mod spectrum;
 mod stencil;
+mod volume;
 mod winograd;
 
 pub(crate) use adam::Adam;
+pub(crate) use cells::{CELL, cell_means, of_cells};
 pub(crate) use chunks::{aligned_ranges, frames_at_once, lanes, map_parts, ranges, stream};
 pub(crate) use combine::{combine, extrapolate};
 pub(crate) use conv::{Filters, conv3x3};
@@ -33,7 +37,8 @@ pub(crate) use custom::value_and_gradient;
 pub use device::Backend;
 pub(crate) use device::on_cpu;
 pub(crate) use fourier::{Fourier, fast_length};
-pub(crate) use host::{array, indices, interleaved, rows, scalar, tensor, values, vector};
+pub(crate) use fused::{Formula, Operand, Real, fused};
+pub(crate) use host::{array, indices, interleaved, map_rows, rows, scalar, tensor, values, vector};
 pub(crate) use linalg::row_dots;
 pub(crate) use penalty::Penalty;
 pub(crate) use quantile::quantile;
@@ -41,6 +46,7 @@ pub(crate) use rectified::rectified_product;
 pub(crate) use simd::vectorised;
 pub(crate) use spectrum::{Spectra, Spectrum};
 pub(crate) use stencil::stencil;
+pub(crate) use volume::VolumeFilter;
 pub(crate) use winograd::CHANNEL_STEP;
 
 #[cfg(test)]

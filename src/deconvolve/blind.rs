@@ -36,6 +36,14 @@ const SPIKE: f32 = 0.95;
 /// If the settings are wrong, or the frames are too few or too small for any model or cannot be read. A
 /// result that should not be trusted is no error; see [`Outcome::judgement`].
 pub fn deconvolve(frames: &Stack, settings: &Settings, context: &Context) -> Result<Outcome<Solution>> {
+    let mut outcome = best_kind(frames, settings, context)?;
+    if frames.may_have_depth() && outcome.judgement.verdict != Verdict::Recovered {
+        outcome.judgement.reason += ". If it is a z-stack, give `psf`: a stack of a bead, widefield or confocal";
+    }
+    Ok(outcome)
+}
+
+fn best_kind(frames: &Stack, settings: &Settings, context: &Context) -> Result<Outcome<Solution>> {
     let kind = settings.validate()?;
     require!(frames.size() >= 2, "a frame of one sample has no blur to find");
     if kind != Kind::Auto {

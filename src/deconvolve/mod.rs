@@ -18,7 +18,7 @@ mod spectrum;
 
 pub use blind::deconvolve;
 pub use burst::{Burst, Placement};
-pub use known::{Psf, Restoration, restore};
+pub use known::{Microscope, Optics, Psf, Restoration, Sections, Volume, restore};
 pub use mgd::{Mgd, Start};
 pub use periodic::Periodic;
 pub use pulses::{Event, Events, Pulses, events};

@@ -90,6 +90,16 @@ impl Axes {
         }
     }
 
+    /// If these are of pictures with no depth, with the last axis of frames for that.
+    pub(crate) fn with_depth(mut self) -> Self {
+        if let Some(last) =
+            self.iter().rposition(|&axis| axis == T).filter(|_| self.has_pictures() && !self.contains(&Z))
+        {
+            self.0[last] = Z;
+        }
+        self
+    }
+
     /// These axes with another kind of first one.
     pub(crate) fn with_first(&self, first: AxisKind) -> Self {
         std::iter::once(first).chain(self.iter().copied().skip(1)).collect()

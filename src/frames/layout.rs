@@ -47,6 +47,40 @@ pub struct Calibration {
     pub interval: Option<f64>,
 }
 
+impl Calibration {
+    /// A voxel's depth, height and width in nanometres, as far as they are known.
+    pub fn voxel(&self) -> [Option<f32>; 3] {
+        /// No microscope has a finer voxel. A coarser pixel is a printer's, which files give when they know none.
+        const PIXELS: std::ops::Range<f32> = 1.0..4e4;
+        let size = |size: Option<f64>| Some((size? * nanometres(&self.unit)?) as f32);
+        let [width, height] =
+            [0, 1].map(|axis| size(self.pixel.map(|pixel| pixel[axis])).filter(|size| PIXELS.contains(size)));
+        [size(self.spacing).filter(|&depth| depth >= PIXELS.start), height, width]
+    }
+
+    /// With a `pixel` of this size and this `step` between slices, in nanometres, where they are given.
+    #[must_use]
+    pub fn with_voxel(&self, pixel: Option<f32>, step: Option<f32>) -> Self {
+        if pixel.or(step).is_none() {
+            return self.clone();
+        }
+        let ([depth, height, width], micrometres) = (self.voxel(), |size: f32| f64::from(size) / 1e3);
+        let pixel = pixel.or(width).zip(pixel.or(height)).map(|(width, height)| [width, height].map(micrometres));
+        Self { pixel, spacing: step.or(depth).map(micrometres), unit: "um".into(), interval: self.interval }
+    }
+}
+
+/// What a file says of a microscope's optics.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Objective {
+    /// The numerical aperture.
+    pub na: Option<f32>,
+    /// The immersion's refractive index.
+    pub index: Option<f32>,
+    /// Each channel's emitted wavelength in nanometres; none unless all are known.
+    pub wavelengths: Vec<f32>,
+}
+
 /// Nanometres in a unit of length, by any of its usual names.
 pub fn nanometres(unit: &str) -> Option<f64> {
     let units =
@@ -63,8 +97,12 @@ pub struct Notes {
     pub indices: Vec<(String, Vec<String>)>,
     /// A picture's scale in space and time.
     pub calibration: Calibration,
+    /// A microscope's optics.
+    pub objective: Objective,
     /// Samples per second of a sound file.
     pub sample_rate: Option<u32>,
+    /// Whether the format's values are a camera's, under a curve like sRGB's. A JPEG's are.
+    pub srgb: bool,
     /// A photograph's ICC colour profile.
     pub colour_profile: Option<Vec<u8>>,
 }
@@ -125,6 +163,13 @@ impl Layout {
     /// The axes of one or more pictures.
     pub fn picture_axes(&self) -> Axes {
         self.axes_of_rank(2)
+    }
+
+    /// The axes of one or more z-stacks. Many files call any stack frames, so if they name no depth and no time between
+    /// frames, the last axis of frames is depth.
+    pub fn volume_axes(&self) -> Axes {
+        let axes = self.axes_of_rank(3);
+        if self.notes.calibration.interval.is_none() { axes.with_depth() } else { axes }
     }
 
     /// The axes of a stack of frames. Unless another axis is known to, the first counts frames.

@@ -137,6 +137,15 @@ impl<'a> Stack<'a> {
         self.roles.channels.iter().map(|&axis| self.layout.shape[axis]).product()
     }
 
+    /// Whether the source could be a z-stack, whatever it is read as here. Colour photographs are none.
+    pub(crate) fn may_have_depth(&self) -> bool {
+        let axes = self.source.layout().volume_axes();
+        axes.rank() == 3
+            && self.extent().len() > 1
+            && self.count() * self.extent().len() > 2
+            && !axes.ends_with(&[AxisKind::C])
+    }
+
     /// Whether there is one channel, or three that are colours.
     pub fn is_grey_or_colour(&self) -> bool {
         self.channels() == 1 || (self.channels() == 3 && self.layout.stack_axes().ends_with(&[AxisKind::C]))

@@ -7,7 +7,8 @@ use super::format::Format;
 use super::{npy, picture, table, tiff, wav};
 use crate::error::{At, Error, Result};
 use crate::frames::{
-    Array, ArrayExt, Axes, AxisKind, Layout, Signal, Source, Stack, check_values, coordinates, read_all, read_runs,
+    Array, ArrayExt, Axes, AxisKind, Calibration, Layout, Signal, Source, Stack, check_values, coordinates, read_all,
+    read_runs,
 };
 
 /// A source whose errors name its file, and whose values are finite or missing.
@@ -51,6 +52,13 @@ impl Input {
     pub fn with_axes(self, axes: Option<&str>) -> Result<Self> {
         let Some(axes) = axes else { return Ok(self) };
         Ok(Self { layout: self.layout.with_axes(axes).map_err(|error| error.about(&self.path))?, ..self })
+    }
+
+    /// Reads the array with this `calibration`, whatever its metadata says.
+    #[must_use]
+    pub fn with_calibration(mut self, calibration: Calibration) -> Self {
+        self.layout.notes.calibration = calibration;
+        self
     }
 
     /// Whether it is a table, whose columns lie along the first axis.

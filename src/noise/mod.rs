@@ -11,6 +11,7 @@ mod grain;
 mod map;
 mod model;
 mod outliers;
+mod photons;
 mod quiet;
 mod survey;
 #[cfg(test)]
@@ -23,3 +24,4 @@ pub(crate) use curve::{Curve, Knot};
 pub(crate) use grain::{BANDS, Grain};
 pub(crate) use map::NoiseMap;
 pub use model::Noise;
+pub(crate) use photons::Photons;

@@ -6,6 +6,7 @@ mod grid;
 mod linear;
 mod masked;
 mod matrix;
+mod volume;
 
 pub(crate) use convolution::{Convolution, FrameBlurs};
 pub(crate) use gradient::Gradient;
@@ -14,6 +15,7 @@ pub use linear::{Damping, Identity, LeastSquares, Operator};
 pub use masked::Masked;
 pub(crate) use masked::Restricted;
 pub use matrix::Matrix;
+pub(crate) use volume::VolumeBlur;
 
 #[cfg(test)]
 mod tests;

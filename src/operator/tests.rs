@@ -8,17 +8,17 @@ use super::*;
 use crate::compute::testing::{assert_close, devices, noise};
 use crate::compute::{rows, scalar, values};
 
-/// The signals that each operator is tried on: 3 of 8×12.
-const SIGNALS: [usize; 2] = [3, 96];
+/// The signals that each operator is tried on: 3 of 8×24, or of 4×4×12.
+const SIGNALS: [usize; 2] = [3, 192];
 
 fn for_each_operator(device: &Device, mut test: impl FnMut(&str, &dyn Operator, &Gradient)) {
     let draw = |shape: &[usize], stream| rows(noise(shape, stream), device);
     let mask = |shape: &[usize]| (draw(shape, 1) + 0.5).clamp(0.0, 1.0);
-    let grid = Grid::new(&[6, 8], &[3, 5], device);
+    let grid = Grid::new(&[6, 20], &[3, 5], device);
     let gradient = Gradient::new(&grid.fourier).weighted(&[1.0, 2.0, 2.0]);
     let convolution = Convolution::new(&grid.fourier, grid.kernel(draw(&[1, 15], 2) * 0.3));
-    let [wide, tall] = [20, 120].map(|m| Matrix::new(draw(&[m, 96], 3) * 0.2));
-    let operators: [(&str, &dyn Operator); 11] = [
+    let [wide, tall] = [20, 240].map(|m| Matrix::new(draw(&[m, 192], 3) * 0.14));
+    let operators: [(&str, &dyn Operator); 12] = [
         ("identity", &Identity),
         ("whole", &Masked::whole(wide.clone())),
         ("mask", &Masked::samples(Some(mask(&SIGNALS)))),
@@ -30,6 +30,7 @@ fn for_each_operator(device: &Device, mut test: impl FnMut(&str, &dyn Operator, 
         ("restricted", &Restricted { operator: &convolution, support: mask(&SIGNALS) }),
         ("blurs", &FrameBlurs::new(&grid, &[draw(&[2, 15], 4) * 0.2, draw(&[3, 15], 5) * 0.2])),
         ("gradient", &gradient),
+        ("volume", &VolumeBlur::new(&(noise(&[1, 1, 3], 6) * 0.5), [3, 3, 10], device)),
     ];
     operators.into_iter().for_each(|(name, operator)| test(name, operator, &gradient));
 }

@@ -19,5 +19,5 @@ pub use events::{EventTable, Localisation};
 pub use excerpt::Excerpt;
 pub use json::Record;
 pub use preview::preview;
-pub use restoration::{restoration_preview, write_psf};
+pub use restoration::{restoration_preview, volume_preview, write_psf};
 pub use training::{loss_curves, sheet_of_examples, test_error};

@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use ndarray::Axis;
+
 use super::excerpt::Excerpt;
 use super::plot::{Figure, Panel, Tones};
 use super::preview::{CHART_CELL, PICTURE_CELL, flat, trace};
-use crate::deconvolve::{Psf, Restoration};
+use crate::deconvolve::{Psf, Restoration, Sections};
 use crate::error::Result;
-use crate::frames::{Array, ArrayExt, Depth, Layout, Source, stats};
+use crate::frames::{Array, ArrayExt, Calibration, Depth, Layout, Notes, Source, stats};
 use crate::io::{Format, Outputs};
 use crate::outcome::Outcome;
 
@@ -42,11 +44,40 @@ pub fn restoration_preview(excerpt: Excerpt, restoration: &Outcome<Restoration>)
     Ok(Figure { title, panels, columns: 3, cell: PICTURE_CELL })
 }
 
-/// Stages a PSF so that it reads back as it is: in a table row by row, and in a PNG at 16 bits.
+/// A z-stack's sections beside the result's and the PSF's; `None` if it was no z-stack.
+pub fn volume_preview(restoration: &Outcome<Restoration>) -> Option<Figure> {
+    let Sections { before, after, aspect } = restoration.sections.as_ref()?;
+    let psf = restoration.psf.taps();
+    let section = |axis: usize| psf.index_axis(Axis(axis), psf.shape()[axis] / 2).mapv(|tap| tap.powf(0.25));
+    let mut panels = Vec::new();
+    for (plane, name) in ["XY", "XZ"].into_iter().enumerate() {
+        let stretch = if plane == 0 { 1.0 } else { aspect.clamp(1.0, 10.0) };
+        let parts =
+            [("input", &before[plane]), ("restored", &after[plane]), ("fourth root of the PSF", &section(plane))];
+        panels.extend(parts.map(|(what, own)| {
+            let shape = [(own.shape()[0] as f32 * stretch) as usize, own.shape()[1]];
+            let own = own.resampled(&shape, |axis, i| if axis == 0 { (i as f32 / stretch) as usize } else { i });
+            let tones = Tones::of(&own);
+            Panel::Picture(format!("{what}, {name}"), own, tones)
+        }));
+    }
+    let title = format!("Z-stack: {:?}\n{}", restoration.judgement.verdict, restoration.judgement.reason);
+    Some(Figure { title, panels, columns: 3, cell: PICTURE_CELL })
+}
+
+/// Stages a PSF so that it reads back as it is: in a table row by row, in a PNG at 16 bits, and as a z-stack with the
+/// input's `calibration`.
 ///
 /// # Errors
 /// If it cannot be written.
-pub fn write_psf(path: &Path, psf: &Psf, outputs: &mut Outputs) -> Result<()> {
+pub fn write_psf(path: &Path, psf: &Psf, calibration: &Calibration, outputs: &mut Outputs) -> Result<()> {
+    if psf.taps().ndim() == 3 {
+        let channels =
+            Array::stack(&(0..psf.channels()).map(|channel| psf.of_channel(channel).clone()).collect::<Vec<_>>());
+        let (taps, axes) = if psf.channels() == 1 { (channels.part(0), "ZYX") } else { (channels.moved(0, 1), "ZCYX") };
+        let notes = Notes { calibration: calibration.clone(), ..Notes::default() };
+        return outputs.array(path, &Layout { notes, ..taps.layout() }.with_axes(axes)?, &taps.values());
+    }
     let taps = psf.taps().clone();
     let (taps, depth) = match Format::of(path)? {
         Format::Csv | Format::Tsv => (taps.reversed_axes(), Depth::Float),

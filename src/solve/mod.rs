@@ -2,10 +2,12 @@
 
 mod admm;
 pub mod lbfgs;
+mod lucy;
 mod shift;
 pub mod sphere;
 mod tiling;
 
 pub use admm::{Admm, Problem};
+pub use lucy::{Counts, MOST_ROUNDS, richardson_lucy};
 pub use shift::offset;
 pub use tiling::{Cut, Tile, Tiling};

@@ -195,21 +195,8 @@ impl Tiling {
         let size = self.weight * tiles[0].seen.iter().map(Range::len).product::<usize>();
         context.progress.begin(stage, tiles.len());
         let each = |tile: &Tile| {
-            let (mut part, finding) = work(tile)?;
-            let [rows, columns] = [0, 1].map(|axis| {
-                let past =
-                    |i: usize, cut: usize| ((i as f32 + 0.5 - cut as f32) / (2 * fade) as f32 + 0.5).clamp(0.0, 1.0);
-                let (own, end) = (&tile.own[axis], self.shape[axis]);
-                let share = |i| {
-                    (if own.start == 0 { 1.0 } else { past(i, own.start) })
-                        - if own.end == end { 0.0 } else { past(i, own.end) }
-                };
-                tile.seen[axis].clone().map(share).collect::<Vec<f32>>()
-            });
-            for (line, row) in part.values_mut().chunks_mut(columns.len()).zip(rows.iter().cycle()) {
-                line.iter_mut().zip(&columns).for_each(|(value, column)| *value *= row * column);
-            }
-            context.advance(1).map(|()| (tile.seen.clone(), part, finding))
+            let (part, finding) = work(tile)?;
+            context.advance(1).map(|()| (tile.seen.clone(), self.faded_in(tile, &[fade; 2], part), finding))
         };
         stream(&context.device, &tiles, size, each, |(seen, part, finding)| {
             let place = |axis: usize| if axis == 0 { Slice::from(..) } else { Slice::from(seen[axis - 1].clone()) };
@@ -218,6 +205,23 @@ impl Tiling {
             Ok(())
         })?;
         Ok((whole, findings))
+    }
+
+    /// All that a `tile` sees, after any axes of channels, times its share in the whole. Along each axis, tiles fade into each other over so many
+    /// samples on each side of a cut.
+    pub fn faded_in(&self, tile: &Tile, fades: &[usize], mut seen: Array) -> Array {
+        for (axis, &fade) in fades.iter().enumerate().filter(|&(axis, _)| self.spans[axis].len() > 1) {
+            let past = |i: usize, cut: usize| ((i as f32 + 0.5 - cut as f32) / (2 * fade) as f32 + 0.5).clamp(0.0, 1.0);
+            let (own, end) = (&tile.own[axis], self.shape[axis]);
+            let share = |i| {
+                (if own.start == 0 { 1.0 } else { past(i, own.start) })
+                    - if own.end == end { 0.0 } else { past(i, own.end) }
+            };
+            let mut shape = vec![1; fades.len() - axis];
+            shape[0] = tile.seen[axis].len();
+            seen *= &Array::new(&shape, tile.seen[axis].clone().map(share).collect());
+        }
+        seen
     }
 
     /// The tiles, in C order.

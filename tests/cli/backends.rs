@@ -3,7 +3,7 @@ use std::io::Write;
 use unsmear::frames::{Array, ArrayExt};
 use unsmear::simulate::{psnr, with_noise};
 
-use super::{Desk, Run, number, random};
+use super::{Desk, Run, number, random, volumes};
 
 #[test]
 fn every_backend_gives_the_same_answers() {
@@ -19,6 +19,9 @@ fn every_backend_gives_the_same_answers() {
     let blurred = super::known_blur::blurred(&unsmear::io::photograph(34).mean_part(), &kernel);
     desk.save("blurred.npy", &with_noise(blurred, 0.03, &mut random(2)));
     desk.save("kernel.npy", &kernel);
+    let psf = volumes::psf(520.0, 1.0, [5, 12, 12]);
+    desk.save("stack.npy", &volumes::recording(&psf, [8, 20, 20], 9000.0, 0).0);
+    desk.save("psf.npy", &psf);
     let jobs = [
         "denoise noisy.npy",
         "denoise noisy.npy --method descent --prior digits-20",
@@ -47,11 +50,13 @@ fn every_backend_gives_the_same_answers() {
             assert_eq!((&report["backend"], &report["kind"]), (&backend.into(), &kind.into()));
             assert!(number(&report["truth"]["cosine"]) > 0.99, "{kind} {flags} on {backend}: {}", report["truth"]);
         }
-        let [cpu, other] = ["cpu", backend].map(|backend| {
-            desk.ok(&format!("deconvolve blurred.npy --psf kernel.npy --backend {backend} -o out.npy"));
-            desk.load("out.npy").into_values()
-        });
-        assert!(psnr(&other, &cpu, 1.0) > 45.0, "a known blur on {backend}: {} dB", psnr(&other, &cpu, 1.0));
+        for (job, peak) in [("blurred.npy --psf kernel.npy", 1.0), ("stack.npy --psf psf.npy", 1000.0)] {
+            let [cpu, other] = ["cpu", backend].map(|backend| {
+                desk.ok(&format!("deconvolve {job} --backend {backend} -o out.npy"));
+                desk.load("out.npy").into_values()
+            });
+            assert!(psnr(&other, &cpu, peak) > 45.0, "{job} on {backend}: {} dB", psnr(&other, &cpu, peak));
+        }
         let report =
             desk.ok(&format!("train samples.npy --latent 8 --hidden 32 --epochs 1 --batch 16 --backend {backend}"));
         assert!(number(&report["curves"]["autoencoder"][0]["validation"]) < 0.03, "{report}");

@@ -173,7 +173,8 @@ fn a_bad_psf_is_named_with_its_cause() {
         ("nan.npy", ones(&[5, 5]) * f32::NAN, "NaN"),
         ("infinite.npy", ones(&[5, 5]) * f32::INFINITY, "inf"),
         ("line.npy", ones(&[5]), "one axis"),
-        ("volume.npy", ones(&[5, 5, 5]), "5×5×5"),
+        ("volume.npy", ones(&[5, 5, 5]), "no peak"),
+        ("series.npy", ones(&[2, 5, 5, 5]), "2×5×5×5"),
         ("wavelet.npy", Array::new(&[3], vec![-1., 2., -1.]).insert_axis(Axis(0)), "sum to about zero"),
         ("wide.npy", ones(&[3, 600]), "limit"),
     ] {

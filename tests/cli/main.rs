@@ -14,6 +14,7 @@ mod real_noise;
 mod reproduce;
 mod shake;
 mod train;
+mod volumes;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -3,7 +3,7 @@
 use unsmear::frames::{Array, ArrayExt, Depth, Layout};
 use unsmear::simulate::{gaussian, with_noise};
 
-use super::{Desk, random, repository};
+use super::{Desk, random, repository, volumes};
 
 /// Small stand-ins for the files that the manual supposes its reader to have.
 fn furnish(desk: &Desk) {
@@ -28,6 +28,10 @@ fn furnish(desk: &Desk) {
     let shaken =
         unsmear::simulate::burst(&unsmear::io::photograph(80), 1, 11, &mut random(5)).noisy(0.02, &mut random(6));
     desk.save("blurred.png", &shaken.frames.part(0));
+    let psf = volumes::psf(520.0, 1.0, [8, 24, 24]);
+    for (name, stack) in [("stack.tif", volumes::recording(&psf, [8, 24, 24], 3000.0, 0).0), ("beads.tif", psf)] {
+        desk.save_as(name, &volumes::layout(&stack, "ZYX", 1.0), &stack);
+    }
     desk.save("kernel.npy", &shaken.sparse.part(0));
     for (flags, made, name) in [
         ("burst --shape 100 --count 4 --format png", "frames", "shaken"),

@@ -1,11 +1,11 @@
 //! The steps are `assess` each frame, `deblur` it tile by tile, and `judge` the PSF.
 
-use serde::Serialize;
-
 use super::assess::{Assessment, assess};
 use super::deblur::{DECAY, deblur};
 use super::judge::judge;
 use super::psf::Psf;
+use super::restoration::Restoration;
+use super::volume::restore_volumes;
 use crate::compute::map_parts;
 use crate::context::Context;
 use crate::error::{Result, require, within};
@@ -20,24 +20,8 @@ use crate::solve::{Cut, Tiling};
 const SRGB_GAIN: f32 = 0.5;
 const LEAST_SRGB_GAIN: f32 = 0.02;
 
-/// How a known blur was removed.
-#[derive(Clone, Debug, Serialize)]
-pub struct Restoration {
-    /// How the input was read, in words.
-    pub read_as: String,
-    /// The median frame's noise level, in the data's units.
-    pub sigma: f32,
-    /// The level of noise that the PSF's own error amounts to there.
-    pub psf_error: f32,
-    /// Whether the values are sRGB, and the blur was removed in linear light.
-    pub srgb: bool,
-    /// The PSF as it was used.
-    #[serde(skip)]
-    pub psf: Psf,
-}
-
 /// Writes `input` without the blur of `psf` to `output`, in the same shape and units. The PSF's rank names the
-/// input's last spatial axes, and each trace or picture is restored apart. Missing samples stay NaN.
+/// input's last spatial axes, and each trace, picture or volume is restored apart. Missing samples stay NaN.
 ///
 /// `sigma` is the noise's standard deviation. By default it is estimated; the PSF's own error always is.
 ///
@@ -68,6 +52,9 @@ pub fn restore(
 ) -> Result<Outcome<Restoration>> {
     within("sigma", sigma, 0.0..=1e15)?;
     let psf = psf.for_layout(&input.layout())?;
+    if psf.taps().ndim() == 3 {
+        return restore_volumes(input, psf, sigma, output, context);
+    }
     let stack = Stack::planes(input, psf.taps().ndim())?;
     require!(
         matches!(stack.channels(), 1 | 3),
@@ -126,5 +113,7 @@ fn sharpen(
     let srgb = frames[best].conditions.srgb.is_some();
     let sigma = stats::median(frames.iter().map(|frame| frame.conditions.noise.sigma));
     let psf_error = stats::median(frames.iter().map(|frame| frame.conditions.model_error));
-    Ok(Outcome { result: Restoration { read_as: stack.description(), sigma, psf_error, srgb, psf }, judgement })
+    let result =
+        Restoration { read_as: stack.description(), sigma, psf_error, srgb, volumes: Vec::new(), sections: None, psf };
+    Ok(Outcome { result, judgement })
 }

@@ -1,10 +1,17 @@
-//! A trace or a picture under a blur that is known.
+//! A trace, a picture or a volume under a blur that is known.
 
 mod assess;
+mod beads;
 mod deblur;
+mod diffraction;
 mod job;
 mod judge;
+mod optics;
 mod psf;
+mod restoration;
+mod volume;
 
-pub use job::{Restoration, restore};
+pub use job::restore;
+pub use optics::{Microscope, Optics};
 pub use psf::Psf;
+pub use restoration::{Restoration, Sections, Volume};

@@ -2,6 +2,7 @@
 
 mod describe;
 mod description;
+mod objective;
 mod read;
 mod relabel;
 mod write;

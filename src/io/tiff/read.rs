@@ -10,6 +10,7 @@ use tiff::tags::{ByteOrder, Tag};
 use tiff::{ColorType, TiffError, TiffResult};
 
 use super::description;
+use super::objective::objective;
 use super::relabel::Relabelled;
 use crate::error::{At, Error, Result, require};
 use crate::frames::{Array, ArrayExt, Axes, AxisKind, Depth, Layout, Notes, Source, describe};
@@ -85,7 +86,7 @@ pub fn open(path: &Path) -> Result<Box<dyn Source>> {
     let traces = kinds.len() == 2 && description::is_traces(&text);
     let axes = if traces { Axes::standard(1, 1, false) } else { kinds.into_iter().collect() };
     let number = Number::native(page.kind, page.bits.div_ceil(8));
-    let notes = Notes { calibration, ..Notes::default() };
+    let notes = Notes { calibration, objective: objective(&text), ..Notes::default() };
     let layout =
         Layout { shape, axes: Some(axes), depth: if palette.is_some() { Depth::U8 } else { number.depth() }, notes };
     if let (Some(_), Some(offset)) = (promised, first_strip) {

@@ -1,0 +1,233 @@
+//! The steps are `survey` each volume, solve it tile by tile, keep its total light, and judge the PSF.
+
+use std::ops::Range;
+
+use super::mismatch::Mismatch;
+use super::survey::{Survey, survey};
+use super::tiles::{FADE, Tiles, screened, tiling};
+use crate::compute::values;
+use crate::context::Context;
+use crate::deconvolve::known::psf::Psf;
+use crate::deconvolve::known::restoration::{Restoration, Sections, Volume};
+use crate::error::{Result, require};
+use crate::frames::{Array, ArrayExt, Sink, Source, Spool, Volumes, stats};
+use crate::outcome::{Judgement, Limit, Measure, Outcome};
+use crate::solve::{Counts, MOST_ROUNDS, Tile, richardson_lucy};
+
+/// A real stack gave 0.07 with its own optics, and 0.25 with pixels a third too small. `benches/volumes.py` has simulated ones.
+const MOST_MISMATCH: f32 = 0.12;
+
+/// The longest side of a section.
+const SECTION: usize = 256;
+
+/// One volume's specimen, in the data's units above its background; NaN where the input is to stay.
+struct Restored {
+    specimen: Spool,
+    survey: Survey,
+    found: Finding,
+}
+
+/// What some tiles showed.
+#[derive(Default)]
+struct Finding {
+    /// Sums over the stack: of the input above the background, of what the specimen adds to that, and of one.
+    recorded: f64,
+    restored: f64,
+    voxels: f64,
+    /// The specimen's own light: in the stack, and as it was blurred into it.
+    inside: f64,
+    received: f64,
+    mismatch: Mismatch,
+    dispersions: Vec<f32>,
+    steps: usize,
+}
+
+/// The `psf` suits the input.
+pub fn restore_volumes(
+    input: &dyn Source,
+    psf: Psf,
+    sigma: Option<f32>,
+    output: &mut dyn Sink,
+    context: &Context,
+) -> Result<Outcome<Restoration>> {
+    let volumes = Volumes::new(input)?;
+    let tiles = tiling(volumes.extent(), psf.taps().shape(), &context.device).tiles().count();
+    context.progress.begin("restoring", volumes.count() * tiles * (1 + MOST_ROUNDS));
+    let (mut done, mut sections) = (Vec::new(), None);
+    for group in volumes.groups() {
+        let restore = |volume| Restored::new(&volumes, volume, &psf, sigma, context.memory / group.len(), context);
+        let mut restored = group.clone().map(restore).collect::<Result<Vec<_>>>()?;
+        volumes.write(
+            group.clone(),
+            |volume, region| restored[volume - group.start].part(&volumes, volume, region),
+            output,
+        )?;
+        if sections.is_none() {
+            sections = Some(restored[0].sections(&volumes)?);
+        }
+        done.extend(restored.into_iter().map(|Restored { survey, found, .. }| (survey, found)));
+    }
+    require!(done.iter().any(|(survey, _)| survey.levels.low.is_finite()), "all its samples are missing");
+
+    let worst = stats::argmax(done.iter().map(|(_, found)| found.mismatch.share()));
+    let which = if Volumes::channels_of(&volumes.layout) > 1 {
+        format!("channel {} (counted from 0)", volumes.channel(worst))
+    } else {
+        "the stack".into()
+    };
+    let reason = format!(
+        "{which} has detail that no specimen has under this PSF; check the voxel sizes, the optics or the PSF's scale, \
+         and that the slices are in register and evenly lit"
+    );
+    let judgement = Judgement::new("the result, blurred by the PSF, explains the stack").expect(
+        Measure::PsfMismatch,
+        done[worst].1.mismatch.share(),
+        Limit::Below(MOST_MISMATCH),
+        &reason,
+    );
+    let error = |(survey, found): &(Survey, Finding)| {
+        survey.noise.sigma * (stats::median(found.dispersions.iter().copied()) - 1.0).max(0.0).sqrt()
+    };
+    let result = Restoration {
+        read_as: volumes.description(),
+        sigma: stats::median(done.iter().map(|(survey, _)| survey.noise.sigma)),
+        psf_error: stats::median(done.iter().map(error)),
+        srgb: false,
+        volumes: done
+            .iter()
+            .map(|(survey, found)| Volume {
+                background: survey.background + found.surplus(),
+                scale: found.scale(),
+                iterations: found.steps,
+            })
+            .collect(),
+        sections,
+        psf,
+    };
+    Ok(Outcome { result, judgement })
+}
+
+impl Finding {
+    /// A widefield slice has the same light at any distance from a point, so the PSF's sum depends on where it was cut.
+    /// The specimen is given no more light than the stack received instead.
+    fn scale(&self) -> f32 {
+        (self.received / self.inside).abs().min(1.0) as f32
+    }
+
+    /// What is left of the stack's total for each voxel. It came from outside, and joins the background.
+    fn surplus(&self) -> f32 {
+        ((self.recorded - f64::from(self.scale()) * self.restored) / self.voxels.max(1.0)) as f32
+    }
+}
+
+impl Restored {
+    fn new(
+        volumes: &Volumes,
+        volume: usize,
+        psf: &Psf,
+        sigma: Option<f32>,
+        memory: usize,
+        context: &Context,
+    ) -> Result<Self> {
+        let tiles = Tiles::new(volumes.extent(), psf.of_channel(volumes.channel(volume)), &context.device);
+        let survey = survey(volumes, volume, &tiles, sigma, context)?;
+        let mut restored = Self { specimen: Spool::new(volumes.extent(), memory)?, survey, found: Finding::default() };
+        for tile in tiles.tiling.tiles() {
+            restored.add_tile(volumes.read(volume, &tile.seen)?, &tile, &tiles, sigma.is_some(), context)?;
+        }
+        Ok(restored)
+    }
+
+    fn add_tile(
+        &mut self,
+        recorded: Array,
+        tile: &Tile,
+        Tiles { tiling, blur }: &Tiles,
+        exact: bool,
+        context: &Context,
+    ) -> Result<()> {
+        let (&Survey { ref noise, levels, photons, background, .. }, found) = (&self.survey, &mut self.found);
+        let (recorded, seen) = screened(recorded, noise, levels.ceiling());
+        if levels.low >= levels.high || seen.sum() == 0.0 {
+            self.specimen.add(&tile.seen, &recorded.mapv_into(|_| f32::NAN))?;
+            return context.advance(MOST_ROUNDS);
+        }
+        let placed = |of: &dyn Fn(f32) -> f32| {
+            blur.place(
+                &recorded.clone().zip(&seen, |value, seen| if seen > 0.0 { of(value) } else { 0.0 }),
+                &context.device,
+            )
+        };
+        let ceiling = levels.ceiling();
+        let counts = Counts {
+            photons: placed(&|value| photons.count(value)),
+            seen: blur.place(&seen, &context.device),
+            clipped: ceiling.is_finite().then(|| placed(&|value| f32::from(value >= ceiling))),
+            background: photons.count(background),
+            exact,
+        };
+        let light = richardson_lucy(blur, counts, context)?;
+        let lowered = light.background - photons.count(background);
+        let [specimen, blurred] = [light.specimen, light.blurred].map(|own| {
+            Array::new(&blur.shape, values(own))
+                .window(&[0; 3], recorded.shape())
+                .mapv_into(|own| (own + lowered) * photons.gain)
+        });
+
+        // What was not seen, or only as at least so bright, is taken to be as predicted.
+        let light_seen =
+            recorded.clone().zip(&seen, |value, seen| if seen > 0.0 { value - background } else { f32::NAN });
+        let residual = light_seen.zip(&blurred, |own, predicted| match own - predicted {
+            left if left.is_nan() || (left < 0.0 && own + background >= ceiling) => 0.0,
+            left => left,
+        });
+        found.mismatch = found.mismatch + Mismatch::new(&blurred, &residual);
+        let kept = |own: Array| {
+            tiling.faded_in(tile, &FADE, own.zip(&recorded, |own, value| if value.is_nan() { value } else { own }))
+        };
+        let total =
+            |own: &Array| own.iter().filter(|value| !value.is_nan()).map(|&value| f64::from(value)).sum::<f64>();
+        let specimen = kept(specimen);
+        let [restored, received, left, voxels] =
+            [specimen.clone(), kept(blurred), kept(residual), kept(Array::ones(seen.shape()))].map(|own| total(&own));
+        let floor = voxels * f64::from(lowered * photons.gain);
+        found.recorded += received + left;
+        found.restored += restored;
+        found.voxels += voxels;
+        found.inside += restored - floor;
+        found.received += received - floor;
+        found.dispersions.push(light.dispersion);
+        found.steps = found.steps.max(light.steps);
+        self.specimen.add(&tile.seen, &specimen)
+    }
+
+    /// A `region` of the result.
+    fn part(&mut self, volumes: &Volumes, volume: usize, region: &[Range<usize>]) -> Result<Array> {
+        let part = self.specimen.read(region)? * self.found.scale() + (self.survey.background + self.found.surplus());
+        if !part.has_gaps() {
+            return Ok(part);
+        }
+        Ok(part.zip(&volumes.read(volume, region)?, |own, given| if own.is_nan() { given } else { own }))
+    }
+
+    /// Of the first volume.
+    fn sections(&mut self, volumes: &Volumes) -> Result<Sections> {
+        let (extent, through) = (volumes.extent(), self.survey.brightest);
+        let mut section = |across: usize| -> Result<[Array; 2]> {
+            let region = [0, 1, 2].map(|axis| {
+                let length = if axis == across { 1 } else { extent[axis].min(SECTION) };
+                let start = through[axis].saturating_sub(length / 2).min(extent[axis] - length);
+                start..start + length
+            });
+            Ok([volumes.read(0, &region)?, self.part(volumes, 0, &region)?]
+                .map(|own| own.remove_axis(ndarray::Axis(across))))
+        };
+        let [[xy, restored_xy], [xz, restored_xz]] = [section(0)?, section(1)?];
+        let [depth, _, width] = volumes.layout.notes.calibration.voxel();
+        Ok(Sections {
+            before: [xy, xz],
+            after: [restored_xy, restored_xz],
+            aspect: depth.zip(width).map_or(1.0, |(depth, width)| depth / width),
+        })
+    }
+}

@@ -1,0 +1,6 @@
+//! Richardson–Lucy deconvolution of a volume.
+
+mod formulas;
+mod solver;
+
+pub use solver::{Counts, MOST_ROUNDS, richardson_lucy};
