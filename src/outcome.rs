@@ -115,6 +115,8 @@ pub enum Measure {
     Moved,
     /// How many times steeper a picture's edges are than the sharpest frame's.
     Sharpness,
+    /// What a kernel takes from a photograph's sharpest edges, over what it could if it were their blur.
+    ExcessSharpness,
     /// How many equal events were found.
     Events,
     /// The excess kurtosis of the frames through the best all-pass filter.

@@ -57,13 +57,37 @@ pub fn open(path: &Path) -> Result<Box<dyn Source>> {
         (if sideways { [width, height] } else { [height, width] }).map(|side| side as usize).into();
     shape.extend(Some(usize::from(colour.channel_count())).filter(|&channels| channels > 1));
     let number = Number::native('u', usize::from(colour.bytes_per_pixel() / colour.channel_count()));
-    let notes = Notes { colour_profile: decoder.icc_profile().at(path)?, ..Notes::default() };
+    let notes = Notes {
+        srgb: Format::of(path)? == Format::Jpeg,
+        colour_profile: decoder.icc_profile().at(path)?,
+        ..Notes::default()
+    };
     let layout = Layout { axes: Some(Axes::standard(0, 2, shape.len() > 2)), shape, depth: number.depth(), notes };
     Ok(Box::new(Picture { path: path.to_owned(), layout, number, decoded: OnceLock::new() }))
 }
 
+/// Whether these are the `bytes` of a JPEG whose markers do not lead to the end of its picture (ITU-T T.81, annex B). The
+/// decoder would fill the rest with grey.
+fn is_cut_jpeg(bytes: &[u8]) -> bool {
+    let Some(mut rest) = bytes.strip_prefix(&[0xFF, 0xD8]) else { return false };
+    loop {
+        rest = match *rest {
+            [0xFF, 0xD9, ..] => return false,
+            // A segment with a length, which may hold a whole thumbnail. Restart markers and stuffed bytes have none.
+            [0xFF, 0xC0..=0xCF | 0xDA..=0xFE, high, low, ..] => {
+                rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default()
+            }
+            [_, ..] => &rest[1..],
+            [] => return true,
+        };
+    }
+}
+
 impl Picture {
     fn decode(&self) -> Written<DynamicImage> {
+        if is_cut_jpeg(&std::fs::read(&self.path)?) {
+            return Err("its end is missing".into());
+        }
         let mut decoder = decoder(&self.path)?;
         let orientation = decoder.orientation()?;
         let mut picture = DynamicImage::from_decoder(decoder)?;

@@ -147,6 +147,15 @@ fn one_photograph_is_sharpened_and_a_sharp_one_is_left_alone() {
     let gain = gain(&(desk.load("sharp.png").moved(2, 0) / 255.0), &frames(&recording), &recording.common);
     assert!(gain > 5.0, "{gain} dB");
 
+    let camera = |light: &Array| light.mapv(|light| light.max(0.0).powf(1.0 / 2.2));
+    let in_light =
+        simulate::burst(&photograph(300).mapv(|value| (0.2 + 0.75 * value).powf(2.2)), 1, 21, &mut random(1));
+    save(&desk, "shaken.jpg", &camera(&frames(&in_light)[0]), 0.005, 0);
+    assert_eq!(desk.ok("deconvolve shaken.jpg -o sharp.png")["details"]["srgb"], true);
+    let score =
+        |name: &str| Score::new(&(desk.load(name).moved(2, 0) / 255.0), &camera(&in_light.common), false).unwrap().psnr;
+    assert!(score("sharp.png") > score("shaken.jpg") + 4.0, "{} dB from {}", score("sharp.png"), score("shaken.jpg"));
+
     save(&desk, "sharp.png", &photograph(400), 0.005, 0);
     assert!(desk.run("deconvolve sharp.png -o same.png").stdout.contains("no blur to remove"));
     assert_eq!(desk.load("same.png"), desk.load("sharp.png"));
@@ -160,4 +169,7 @@ fn a_frame_of_another_size_or_a_damaged_one_is_named() {
     desk.refuses(1, "deconvolve shots", &["odd.png", "60×60"]);
     desk.write("shots/odd.png", &desk.bytes("shots/0.png")[..3000]);
     desk.refuses(1, "deconvolve shots", &["odd.png"]);
+    save(&desk, "whole.jpg", &photograph(64), 0.01, 0);
+    desk.write("cut.jpg", &desk.bytes("whole.jpg")[..desk.bytes("whole.jpg").len() - 200]);
+    desk.refuses(1, "deconvolve whole.jpg cut.jpg", &["cut.jpg", "cut short"]);
 }

@@ -6,6 +6,7 @@ use ndarray::Axis;
 use super::frames::Windows;
 use super::tone::Tone;
 use crate::compute::{rows, values};
+use crate::frames::colour::to_light;
 use crate::frames::filter::box_mean;
 use crate::frames::{Array, ArrayExt, stats};
 use crate::operator::{Convolution, FrameBlurs, Grid, Operator};
@@ -34,6 +35,15 @@ pub struct Exposure {
 
 impl Exposure {
     pub const REFERENCE: Self = Self { gain: 1.0, offset: 0.0 };
+
+    /// The same in the light that the files' sRGB stands for, around this `level` of a camera's.
+    pub fn in_srgb(self, level: f32) -> Self {
+        let light = |own: f32| to_light(Tone::Camera.stored(own));
+        let [[low, dark], [high, bright]] =
+            [0.5, 1.5].map(|share| [share * level, self.gain * share * level + self.offset].map(light));
+        let gain = (bright - dark) / (high - low).max(f32::MIN_POSITIVE);
+        Self { gain, offset: dark - gain * low }
+    }
 }
 
 /// The first frame and another under both of their blurs, and where neither is spoilt.

@@ -17,6 +17,7 @@ use crate::operator::Grid;
 const EXPOSED: std::ops::Range<f32> = 0.25..1.2;
 
 /// One photograph `[channels, height, width]`. It is kept at the depth that it was stored at.
+#[derive(PartialEq)]
 enum Pixels {
     Bytes(Vec<u8>),
     Words(Vec<u16>),
@@ -38,6 +39,8 @@ pub struct Frames {
     pub scale: f32,
     /// Whether the scale is the white of a picture, which may then be in sRGB.
     pub has_white: bool,
+    /// Whether their format says that it is.
+    pub srgb: bool,
     /// The value at which highlights are clipped; infinite if none are.
     ceiling: f32,
     /// The highest value.
@@ -97,6 +100,7 @@ impl Frames {
             extent: [extent[0], extent[1]],
             scale,
             has_white: white.is_some(),
+            srgb: white.is_some() && stack.layout.notes.srgb,
             ceiling: levels.ceiling(),
             high,
             bounded: white.is_some_and(|white| low == 0.0 && high <= white),
@@ -106,6 +110,11 @@ impl Frames {
 
     pub fn count(&self) -> usize {
         self.frames.len()
+    }
+
+    /// Whether they are several, and all the same.
+    pub fn are_copies(&self) -> bool {
+        self.count() > 1 && self.frames.iter().all(|frame| frame.pixels == self.frames[0].pixels)
     }
 
     /// Their brightness, shrunk `by` a factor.

@@ -12,7 +12,10 @@ use crate::frames::filter::box_mean;
 use crate::frames::{Array, ArrayExt};
 use crate::operator::{FrameBlurs, Grid, Operator};
 
-/// A place is a light if between these shares of its own light, or more, fall on pixels that are clipped in all colours.
+/// Beside a clipped pixel, one of this share of white is burnt out too. A JPEG dims a thin streak that much.
+const BURNT: f32 = 0.87;
+
+/// A place is a light if between these shares of its own light, or more, fall on pixels that are burnt out.
 const SURE: [f32; 2] = [0.7, 0.9];
 
 /// Pixels around a streak that its soft edge and a JPEG's ringing spoil.
@@ -37,7 +40,10 @@ pub struct Highlights {
 impl Highlights {
     /// Finds them, if there are any, and takes their streaks out of what the `windows` see.
     pub fn find(windows: &mut Windows, grid: &Grid, kernels: &Array, blurs: &FrameBlurs) -> Option<Self> {
-        let burnt = windows.clipped.as_ref()?.fold_axis(Axis(0), 1.0, |all, own| all * own);
+        let near = |marks: Array, radius: usize| box_mean(&marks, 2, radius).mapv_into(|share| f32::from(share > 0.0));
+        let least = windows.tone.light(BURNT * windows.tone.stored(windows.white));
+        let burnt = near(windows.clipped.as_ref()?.mean_part(), RIM)
+            .zip(&windows.light.mean_part(), |near, light| near * f32::from(light > least));
         if burnt.sum() == 0.0 {
             return None;
         }
@@ -47,7 +53,6 @@ impl Highlights {
         };
         let sureness = falling_on(&burnt, SURE);
         let reached = Array::new(burnt.shape(), values(blurs.apply(sureness.clone().sign())));
-        let near = |marks: Array, radius: usize| box_mean(&marks, 2, radius).mapv_into(|share| f32::from(share > 0.0));
         let large = near(reached.mapv(|share| f32::from(share > LARGE)), grid.support[0] / 2 + RIM);
         // Rounding leaves a little everywhere.
         let lit = near(reached.mapv_into(|share| f32::from(share > 1e-3)), RIM);

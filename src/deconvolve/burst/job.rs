@@ -12,7 +12,7 @@ use crate::error::{Result, require};
 use crate::frames::filter::filled;
 use crate::frames::{Array, ArrayExt, Stack, describe};
 use crate::noise::Noise;
-use crate::outcome::{Judgement, Limit, Measure, Outcome};
+use crate::outcome::{Judgement, Limit, Measure, Outcome, Verdict};
 
 /// The shortest side that still holds a blur and some picture around it.
 const SMALLEST: usize = 32;
@@ -29,7 +29,14 @@ pub fn solve(stack: &Stack, side: Option<usize>, context: &Context) -> Result<Ou
     let noise = Noise::of_frame(stack, 0)?;
     // A camera's colours share part of their noise, so their mean has more than the root's share.
     let frames = Frames::read(stack, noise.finest().sigma / (stack.channels() as f32).powf(0.25), context)?;
-    let Some(mut found) = find(&frames, side, context)? else { return unrelated(stack) };
+    if frames.are_copies() {
+        return only_first(stack, Measure::DistinctFrames, "the frames are copies of one photograph; give it alone");
+    }
+    let Some(mut found) = find(&frames, side, context)? else {
+        let reason =
+            "the frames do not show one scene, so this is just the first; give photographs taken moments apart";
+        return only_first(stack, Measure::FramesThatMatch, reason);
+    };
     let blur = Blur::of(&found);
     if let Blur::Absent = blur {
         (found.field, found.tone) = (found.field.without_blur(), Tone::Linear);
@@ -40,6 +47,7 @@ pub fn solve(stack: &Stack, side: Option<usize>, context: &Context) -> Result<Ou
     }
     let (common, findings) = model.restore(context)?;
     let judgement = judge(&findings.iter().map(|own| own.evidence).collect::<Vec<_>>(), blur);
+    let common = if frames.count() == 1 && judgement.verdict == Verdict::Failed { first(stack)? } else { common };
     Ok(Outcome { result: model.estimate(common, &findings), judgement })
 }
 
@@ -47,10 +55,9 @@ fn first(stack: &Stack) -> Result<Array> {
     Ok(filled(stack.read(0..1)?.part(0), 2))
 }
 
-/// With nothing to align, the first frame is returned as it is.
-fn unrelated(stack: &Stack) -> Result<Outcome<Estimate<Burst>>> {
-    let reason = "the frames do not show one scene, so this is just the first; give photographs taken moments apart";
-    let judgement = Judgement::new("").require(Measure::FramesThatMatch, 1.0, Limit::Above(1.0), reason);
+/// The first frame as it is, since by this `measure` there is only one.
+fn only_first(stack: &Stack, measure: Measure, reason: &str) -> Result<Outcome<Estimate<Burst>>> {
+    let judgement = Judgement::new("").require(measure, 1.0, Limit::Above(1.0), reason);
     let mut frames = vec![None; stack.count()];
     frames[0] = Some(Placement { gain: 1.0, offset: 0.0, shift: [0; 2], degrees: 0.0, pivot: [0.0; 2] });
     let kernels = Array::from_fn(&[stack.count(), 1, 1], |at| f32::from(at[0] == 0));

@@ -3,7 +3,7 @@
 
 use super::kernel::widths;
 use super::merge::{Fit, SQUARE, detail};
-use super::search::Found;
+use super::search::{Found, SingleFit};
 use crate::frames::{Array, ArrayExt, stats};
 use crate::noise::Noise;
 use crate::outcome::Limit::{Above, Below};
@@ -15,15 +15,21 @@ const LEAST_VARIETY: f32 = 0.2;
 
 /// A lens spreads a point by up to this standard deviation, evenly. Shake draws it out, by at least this many pixels.
 const SOFTNESS: f32 = 1.6;
-const LEAST_TRACK: f32 = 3.0;
+const LEAST_TRACK: f32 = 5.0;
 
 /// A kernel is the scene's own shape if over this share of the detail should have been removed by it. From the second on
-/// it is in doubt: true ones on recorded shake gave up to 0.07, and harmful ones 0.15 and more.
+/// it is in doubt: true ones gave up to 0.25 on JPEGs.
 const MOSTLY_SHARP: f32 = 0.5;
-const MOST_MISMATCH: f32 = 0.12;
+const MOST_MISMATCH: f32 = 0.3;
+
+/// Edges that have been through a kernel have an [excess sharpness](super::reblur) of at most 1. From this on they have not.
+const SHARP: f32 = 1.15;
 
 /// The share of the picture that may have moved, or be merged because the model fails there.
 const MUCH: f32 = 0.3;
+
+/// One photograph is in doubt from this share on. Good results gave up to 0.17, beside deep blacks.
+const SOME: f32 = 0.2;
 
 /// A picture with this share of the sharpest frame's detail is as sharp, since it has lost that frame's noise.
 const AS_SHARP: f32 = 0.95;
@@ -52,8 +58,8 @@ pub enum Blur {
     Absent,
     /// A different one in each of several.
     Burst,
-    /// One in a single photograph, which should have removed this share of the detail that is there.
-    Single(f32),
+    /// One in a single photograph.
+    Single(SingleFit),
 }
 
 impl Blur {
@@ -64,7 +70,7 @@ impl Blur {
         let [long, short] = widths(&found.field.nodes[found.field.best()].kernels.part(0));
         let lens = long < SOFTNESS && long.powi(2) - short.powi(2) < LEAST_TRACK.powi(2) / 12.0;
         let scene = fit.gain <= 0.0 && fit.mismatch.share > MOSTLY_SHARP;
-        if lens || scene { Self::Absent } else { Self::Single(fit.mismatch.share) }
+        if lens || scene || fit.excess_sharpness > SHARP { Self::Absent } else { Self::Single(fit) }
     }
 }
 
@@ -109,11 +115,15 @@ pub fn judge(tiles: &[Evidence], blur: Blur) -> Judgement {
         Blur::Absent => burst("the frames do not differ in blur, so they were merged for their noise"),
         Blur::Burst => burst("the picture explains the frames, and is sharper than they are")
             .expect(Measure::Sharpness, sharpness, Above(AS_SHARP), "the picture is less sharp than the best frame; use that, or give frames with less noise"),
-        Blur::Single(mismatch) => {
+        Blur::Single(SingleFit { mismatch, excess_sharpness, .. }) => {
+            let none = "no blur was found that explains this photograph, so it is left as it is; if it is shaken, add a second photograph of the scene";
             let reason = "no blur was found that explains this photograph well, so the result may ring; a second photograph of the scene would settle it";
             Judgement::new("one blur explains the photograph, and its edges are sharper without it")
-                .expect(Measure::PsfMismatch, mismatch, Below(MOST_MISMATCH), reason)
-                .expect(Measure::Unexplained, failure, Below(MUCH), reason)
+                .expect(Measure::PsfMismatch, mismatch.share, Below(MOST_MISMATCH), reason)
+                .expect(Measure::ExcessSharpness, excess_sharpness, Below(1.0), reason)
+                .expect(Measure::Unexplained, failure, Below(SOME), reason)
+                .require(Measure::PsfMismatch, mismatch.share, Below(MOSTLY_SHARP), none)
+                .require(Measure::Unexplained, failure, Below(MUCH), none)
         }
     }
     .require(Measure::Detail, detail, Above(LEAST_DETAIL), NO_DETAIL)

@@ -19,6 +19,7 @@ mod model;
 mod patch;
 mod pose;
 mod pyramid;
+mod reblur;
 mod refine;
 mod restore;
 mod search;

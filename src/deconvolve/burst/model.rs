@@ -74,7 +74,8 @@ impl<'a> Model<'a> {
         let side = if side.is_some() { found.field.side() } else { 2 * (carried.reach(1.0) + RIM) + 1 };
         let over_finest = noise.sigma / noise.finest().sigma.max(f32::MIN_POSITIVE);
         let grain = Grain { levels: noise.grain().levels.map(|bands| bands.map(|band| band * over_finest)) };
-        let softness = if found.tone == Tone::Camera { softness(noise, frames.scale) } else { 0.0 };
+        let softness =
+            if found.tone == Tone::Camera && frames.count() > 1 { softness(noise, frames.scale) } else { 0.0 };
         Self {
             frames,
             found,
@@ -114,7 +115,11 @@ impl<'a> Model<'a> {
         let corner = [0, 1].map(|axis| tile.seen[axis].start);
         let mut windows = self.frames.windows(&self.carried.poses, corner, self.found.tone, &grid);
         let shown = windows.seen.sum();
-        let exposures = even_out(&mut windows, &grid, kernels, true);
+        let mut exposures = even_out(&mut windows, &grid, kernels, true);
+        if self.found.tone == Tone::Camera {
+            let level = stats::mean(&windows.light.values());
+            exposures.iter_mut().for_each(|exposure| *exposure = exposure.in_srgb(level));
+        }
         let moved = 1.0 - windows.seen.sum() / shown.max(1.0);
 
         let conditions = Conditions {

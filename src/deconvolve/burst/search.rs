@@ -11,6 +11,7 @@ use super::kernel::bell;
 use super::patch::{brightness, taper};
 use super::pose::Pose;
 use super::pyramid::{Pyramid, are_few};
+use super::reblur::excess_sharpness;
 use super::refine;
 use super::tone::Tone;
 use crate::compute::{map_parts, stream};
@@ -59,15 +60,17 @@ pub struct Found {
     pub field: Field,
     pub tone: Tone,
     /// Of a single photograph.
-    pub fit: Option<SpectralFit>,
+    pub fit: Option<SingleFit>,
 }
 
 /// How well a kernel explains which detail a photograph lacks.
 #[derive(Clone, Copy, Debug)]
-pub struct SpectralFit {
+pub struct SingleFit {
     pub mismatch: Mismatch,
     /// How much likelier each frequency is under it than under no blur, as a logarithm.
     pub gain: f32,
+    /// See [`excess_sharpness`].
+    pub excess_sharpness: f32,
 }
 
 struct Search<'a> {
@@ -82,7 +85,9 @@ pub fn find(frames: &Frames, side: Option<usize>, context: &Context) -> Result<O
     let (pyramid, meeting) = (&search.pyramid, search.pyramid.nearest(MEETING));
     context.progress.begin("finding the blur", pyramid.work_from(0));
     let Some(shifts) = align(pyramid.level(pyramid.nearest(ALIGNED))) else { return Ok(None) };
-    let (mut field, mut tone) = (search.best_start(&shifts, meeting)?, Tone::Linear);
+    // Some kernel explains one photograph under any curve, so there the file's word is taken.
+    let mut tone = if frames.count() == 1 && frames.srgb { Tone::Camera } else { Tone::Linear };
+    let mut field = search.best_start(&shifts, meeting)?;
     context.advance(pyramid.work_from(meeting))?;
     for level in (0..meeting).rev() {
         if level == 0 && frames.has_white && shifts.len() > 1 {
@@ -91,7 +96,7 @@ pub fn find(frames: &Frames, side: Option<usize>, context: &Context) -> Result<O
         field = search.estimate(level, pyramid.prepared(level, &field, pyramid.ratio), tone, context)?;
         field = search.subdivided(level, field, tone)?;
     }
-    let fit = (frames.count() == 1).then(|| search.spectral_fit(&field));
+    let fit = (frames.count() == 1).then(|| search.single_fit(&field, tone));
     Ok(Some(Found { field, tone, fit }))
 }
 
@@ -188,17 +193,18 @@ impl Search<'_> {
         Ok(if misfits[1] < CAMERA_FIRST * misfits[0] { Tone::Camera } else { Tone::Linear })
     }
 
-    fn spectral_fit(&self, field: &Field) -> SpectralFit {
+    fn single_fit(&self, field: &Field, tone: Tone) -> SingleFit {
         /// The noise of rounding to 8 bits, in the mean of three colours; and the radius that smooths the window.
         const ROUNDING: f32 = 5e-4;
         const SMOOTHED: usize = 4;
-        let (windows, grid) = self.pyramid.window(0, field, field.best(), Tone::Linear, false, &self.context.device);
+        let (windows, grid) = self.pyramid.window(0, field, field.best(), tone, false, &self.context.device);
         let (grey, clipped) = brightness(&windows);
         let weights = box_mean(&taper(&windows.seen, clipped.as_ref(), &grid), 2, SMOOTHED);
-        let [picture, weights] = [grey.part(0), weights].map(|values| values.window(&[0, 0], &grid.extent));
         let kernels = [field.nodes[field.best()].kernels.part(0), Array::ones(vec![1, 1])];
+        let excess_sharpness = excess_sharpness(&grey.part(0), &weights, &kernels[0], &grid.fourier);
+        let [picture, weights] = [grey.part(0), weights].map(|values| values.window(&[0, 0], &grid.extent));
         let noise = self.pyramid.level(0).noise.max(ROUNDING);
         let fits = map_parts(&Device::flex(), &kernels, |kernel| mismatch(&picture, &weights, kernel, noise));
-        SpectralFit { mismatch: fits[0], gain: fits[0].gain_over(fits[1]) }
+        SingleFit { mismatch: fits[0], gain: fits[0].gain_over(fits[1]), excess_sharpness }
     }
 }
