@@ -67,11 +67,13 @@ fn a_bead_as_it_was_recorded_and_the_optics_alone_both_sharpen_a_stack_and_keep_
         desk.ok(&format!("deconvolve stack.tif {flags} -o out"));
         let result = desk.load("out/restored.tif");
         assert!(gain(&result, &stack, &truth) > 4.0, "{flags}: {} dB", gain(&result, &stack, &truth));
-        // The end slices and the border that light comes in through.
-        for (corner, shape) in [([0, 0, 0], [1, 60, 64]), ([19, 0, 0], [1, 60, 64]), ([0, 0, 0], [20, 60, 2])] {
+        for (corner, shape) in [([0, 0, 0], [1, 60, 64]), ([19, 0, 0], [1, 60, 64])] {
             let [result, stack, truth] = [&result, &stack, &truth].map(|own| own.window(&corner, &shape));
             assert!(gain(&result, &stack, &truth) > 1.0, "{flags}: {} dB at {shape:?}", gain(&result, &stack, &truth));
         }
+        // The border that light comes in through is no brighter than the wall is further in.
+        let [border, wall] = [0, 2].map(|left| stats::mean(&result.window(&[0, 0, left], &[20, 60, 2]).values()));
+        assert!((border / wall - 1.0).abs() < 0.3, "{flags}: {border} beside {wall}");
         assert!((stats::mean(&result.values()) / stats::mean(&stack.values()) - 1.0).abs() < 1e-4);
         assert_eq!(desk.layout("out/restored.tif"), layout(&stack, "ZYX", 1.0));
         assert!(stats::deviation(&desk.load("out/preview.png").values()) > 10.0);

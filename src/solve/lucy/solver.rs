@@ -22,7 +22,7 @@ pub const MOST_ROUNDS: usize = 25;
 
 /// It stops when a round changes the predicted counts by this share of the noise's variance that the fit takes up; and
 /// the weights have settled, so that the degrees of freedom change by less than this share.
-const TOLERANCE: f32 = 0.05;
+const TOLERANCE: f32 = 0.1;
 const SETTLED: f32 = 0.1;
 
 /// The momentum reaches a half after this many steps, and no more than this. With more, bright parts oscillate.
@@ -178,27 +178,31 @@ impl<'a> Model<'a> {
         let step = ((&self.light - &predicted) * &weights).sum() / weights.sum().max(f32::MIN_POSITIVE);
         self.background = (self.background + OVERSHOOT * step).min(self.counts.background).max(self.background / 2.0);
 
-        let (dispersion, energy) = (if self.counts.exact { 1.0 } else { residual.max(f32::EPSILON) }, self.blur.energy);
-        (self.dispersion, self.variation) = (dispersion, VARIATION * (dispersion * self.share * energy).sqrt());
+        // These two weigh the specimen against the noise alone. With the PSF's error they would take faint spots.
+        let energy = self.blur.energy;
+        self.variation = VARIATION * (self.share * energy).sqrt();
         let nearby = gaussian_mean(&specimen, 3, POOLED);
-        let tolls = nearby
-            .clone()
-            .zip(&predicted, |light, predicted| toll(light, (dispersion * energy / predicted).sqrt(), dispersion));
+        let tolls = nearby.clone().zip(&predicted, |light, predicted| toll(light, (energy / predicted).sqrt()));
         let tolls = tolls * self.visible_cells.mapv(f32::sqrt).zip(&self.recorded, f32::max);
         self.cost = of_cells(&tolls, &root.device()) + self.visible.clone();
 
+        self.dispersion = if self.counts.exact { 1.0 } else { residual.max(f32::EPSILON) };
         // Fisher's information on the root is 4 x / μ.
         let precision = (nearby * &self.visible_cells).zip(&predicted, |light, predicted| 4.0 * light / predicted);
-        let freedom =
-            self.roughness.reweigh(root, &outside_as_inside(precision, &self.recorded), &self.recorded, dispersion);
+        let freedom = self.roughness.reweigh(
+            root,
+            &outside_as_inside(precision, &self.recorded),
+            &self.recorded,
+            self.dispersion,
+        );
         (self.settled, self.freedom) = ((freedom / self.freedom - 1.0).abs() < SETTLED, freedom);
     }
 }
 
 /// What a photon costs on top of its likelihood, in a cell with this mean `light` where the gradient has this standard `error`.
 /// Light that is significant pays ever less: a reweighted ℓ1 norm.
-fn toll(light: f32, error: f32, dispersion: f32) -> f32 {
-    SIGNIFICANT * error / (1.0 + SPOT * light * error / (SIGNIFICANT * dispersion))
+fn toll(light: f32, error: f32) -> f32 {
+    SIGNIFICANT * error / (1.0 + SPOT * light * error / SIGNIFICANT)
 }
 
 /// The `precision` of cells that were `recorded`, and its mean in the others.

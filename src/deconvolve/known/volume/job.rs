@@ -14,8 +14,8 @@ use crate::frames::{Array, ArrayExt, Sink, Source, Spool, Volumes, stats};
 use crate::outcome::{Judgement, Limit, Measure, Outcome};
 use crate::solve::{Counts, MOST_ROUNDS, Tile, richardson_lucy};
 
-/// A real stack gave 0.07 with its own optics, and 0.25 with pixels a third too small. `benches/volumes.py` has simulated ones.
-const MOST_MISMATCH: f32 = 0.12;
+/// A real stack gave under 0.15 with its own optics, and 0.25 with pixels a third too small. `benches/volumes.py` has simulated ones.
+const MOST_MISMATCH: f32 = 0.16;
 
 /// The longest side of a section.
 const SECTION: usize = 256;
@@ -34,9 +34,8 @@ struct Finding {
     recorded: f64,
     restored: f64,
     voxels: f64,
-    /// The specimen's own light: in the stack, and as it was blurred into it.
-    inside: f64,
-    received: f64,
+    /// See [`Survey::haze`].
+    haze: f64,
     mismatch: Mismatch,
     dispersions: Vec<f32>,
     steps: usize,
@@ -109,12 +108,14 @@ pub fn restore_volumes(
 
 impl Finding {
     /// A widefield slice has the same light at any distance from a point, so the PSF's sum depends on where it was cut.
-    /// The specimen is given no more light than the stack received instead.
+    /// The specimen is given no more light than the stack received, its haze in the background included.
     fn scale(&self) -> f32 {
-        (self.received / self.inside).abs().min(1.0) as f32
+        let received = self.recorded + self.haze * self.voxels;
+        if self.restored > received.max(0.0) { (received.max(0.0) / self.restored) as f32 } else { 1.0 }
     }
 
-    /// What is left of the stack's total for each voxel. It came from outside, and joins the background.
+    /// What is left of the stack's total for each voxel, which joins the background: haze that came from outside, less
+    /// what went back to the specimen.
     fn surplus(&self) -> f32 {
         ((self.recorded - f64::from(self.scale()) * self.restored) / self.voxels.max(1.0)) as f32
     }
@@ -131,7 +132,8 @@ impl Restored {
     ) -> Result<Self> {
         let tiles = Tiles::new(volumes.extent(), psf.of_channel(volumes.channel(volume)), &context.device);
         let survey = survey(volumes, volume, &tiles, sigma, context)?;
-        let mut restored = Self { specimen: Spool::new(volumes.extent(), memory)?, survey, found: Finding::default() };
+        let found = Finding { haze: survey.haze.into(), ..Finding::default() };
+        let mut restored = Self { specimen: Spool::new(volumes.extent(), memory)?, survey, found };
         for tile in tiles.tiling.tiles() {
             restored.add_tile(volumes.read(volume, &tile.seen)?, &tile, &tiles, sigma.is_some(), context)?;
         }
@@ -190,12 +192,9 @@ impl Restored {
         let specimen = kept(specimen);
         let [restored, received, left, voxels] =
             [specimen.clone(), kept(blurred), kept(residual), kept(Array::ones(seen.shape()))].map(|own| total(&own));
-        let floor = voxels * f64::from(lowered * photons.gain);
         found.recorded += received + left;
         found.restored += restored;
         found.voxels += voxels;
-        found.inside += restored - floor;
-        found.received += received - floor;
         found.dispersions.push(light.dispersion);
         found.steps = found.steps.max(light.steps);
         self.specimen.add(&tile.seen, &specimen)

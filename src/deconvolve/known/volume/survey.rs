@@ -13,8 +13,10 @@ use crate::operator::Operator;
 const WINDOWS: usize = 8;
 const SIDE: usize = 256;
 
-/// The darkest place has haze on top of the background: at least about this share of what a second pass through the PSF adds.
+/// The darkest place has haze on top of the background: at least about this share of what a second pass through the PSF adds; and in
+/// a dense specimen up to this much more.
 const HAZE: f32 = 0.43;
+const MOST_HAZE: f32 = 1.5;
 
 /// The darkest of many places is about this many standard errors below its expectation.
 const BY_CHANCE: f32 = 3.0;
@@ -28,6 +30,8 @@ pub struct Survey {
     pub photons: Photons,
     /// In the data's units.
     pub background: f32,
+    /// How much of that may still be haze.
+    pub haze: f32,
     /// The middle of the brightest cells.
     pub brightest: [usize; 3],
 }
@@ -72,7 +76,8 @@ pub fn survey(
     let background = (darkest - HAZE * (hazier - darkest).max(0.0))
         .min(levels.high)
         .max(photons.zero + LEAST_BACKGROUND * photons.gain);
-    Ok(Survey { noise, levels, photons, background, brightest: brightest.1 })
+    let haze = (MOST_HAZE * (hazier - darkest)).min(background - photons.zero).max(0.0);
+    Ok(Survey { noise, levels, photons, background, haze, brightest: brightest.1 })
 }
 
 /// Each is `[1, height, width]`.
