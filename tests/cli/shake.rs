@@ -131,7 +131,8 @@ fn a_passer_by_stands_where_the_first_frame_has_it() {
 
 #[test]
 fn frames_with_no_shake_are_merged_for_their_noise() {
-    let scene = photograph(200) * 0.7 + 0.15;
+    // Its white parts are near enough to white that noise clips them.
+    let scene = photograph(200) * 0.8 + 0.15;
     let (report, result) = sharpened(&Desk::new(), &vec![scene.clone(); 8], 0.05);
     assert!(report["reason"].as_str().unwrap().contains("merged for their noise"), "{report}");
     // One frame has 26 dB, and their mean 35.

@@ -56,10 +56,14 @@ impl Highlights {
         let large = near(reached.mapv(|share| f32::from(share > LARGE)), grid.support[0] / 2 + RIM);
         // Rounding leaves a little everywhere.
         let lit = near(reached.mapv_into(|share| f32::from(share > 1e-3)), RIM);
-        let streaks = near(burnt, RIM) * lit * (1.0 - large);
+        let streaks = near(burnt, RIM) * lit * (1.0 - &large);
         windows.seen *= &(1.0 - &streaks);
-        let [sureness, blindness] =
-            [sureness, falling_on(&streaks, BLIND)].map(|own| Array::new(grid.fourier.shape(), values(own)));
+        // A large surface that is nearly white is no light, unless all its colours are clipped.
+        let white_hot = windows.clipped.as_ref()?.fold_axis(Axis(0), 1.0, |all, own| all * own);
+        let [loose, strict, blindness] = [sureness, falling_on(&white_hot, SURE), falling_on(&streaks, BLIND)]
+            .map(|own| Array::new(grid.fourier.shape(), values(own)));
+        let sureness =
+            loose.zip(&large.mean_part(), |sure, large| sure * f32::from(large == 0.0)).zip(&strict, f32::max);
         let darkest =
             |light: Array| centred(&light, kernels).fold_axis(Axis(0), f32::MAX, |least, own| own.min(*least));
         Some(Self {

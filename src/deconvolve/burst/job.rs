@@ -45,7 +45,7 @@ pub fn solve(stack: &Stack, side: Option<usize>, context: &Context) -> Result<Ou
     if let (Blur::Absent, 1) = (blur, frames.count()) {
         return Ok(Outcome { judgement: left_alone(&noise), result: model.estimate(first(stack)?, &[]) });
     }
-    let (common, findings) = model.restore(context)?;
+    let (common, findings) = model.restore(!matches!(blur, Blur::Absent), context)?;
     let judgement = judge(&findings.iter().map(|own| own.evidence).collect::<Vec<_>>(), blur);
     let common = if frames.count() == 1 && judgement.verdict == Verdict::Failed { first(stack)? } else { common };
     Ok(Outcome { result: model.estimate(common, &findings), judgement })

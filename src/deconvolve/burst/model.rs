@@ -87,8 +87,8 @@ impl<'a> Model<'a> {
         }
     }
 
-    /// The picture `[channels, height, width]`, in the frames' units.
-    pub fn restore(&self, context: &Context) -> Result<(Array, Vec<Finding>)> {
+    /// The picture `[channels, height, width]`, in the frames' units, of frames that are `blurred` or only shifted.
+    pub fn restore(&self, blurred: bool, context: &Context) -> Result<(Array, Vec<Finding>)> {
         let prior = Checkpoint::built_in("photo", &context.device)?;
         let network = Frozen::new(prior.refiner.as_ref().expect("the photo prior is a refiner"));
         let (extent, cells) = (self.frames.extent, self.found.field.cells);
@@ -102,12 +102,18 @@ impl<'a> Model<'a> {
             "restoring",
             self.frames.channels,
             fade,
-            |tile| self.restore_tile(tile, &network, context),
+            |tile| self.restore_tile(tile, blurred, &network, context),
             context,
         )
     }
 
-    fn restore_tile(&self, tile: &Tile, network: &Frozen, context: &Context) -> Result<(Array, Finding)> {
+    fn restore_tile(
+        &self,
+        tile: &Tile,
+        blurred: bool,
+        network: &Frozen,
+        context: &Context,
+    ) -> Result<(Array, Finding)> {
         let &Frames { channels, extent, scale, bounded, .. } = self.frames;
         let grid = Grid::new(&[0, 1].map(|axis| tile.seen[axis].len()), &[self.side; 2], &context.device);
         let place = [0, 1].map(|axis| (tile.own[axis].start + tile.own[axis].end) as f32 / extent[axis] as f32 - 1.0);
@@ -124,6 +130,7 @@ impl<'a> Model<'a> {
 
         let conditions = Conditions {
             kernels,
+            blurred,
             misfit: self.carried.misfit(place),
             noise: &self.noise,
             grain: self.grain,

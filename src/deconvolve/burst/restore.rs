@@ -51,12 +51,17 @@ const NEARBY: usize = 12;
 const LEVELS: [f32; 2] = [3.23, 1.9];
 const PHOTO_WEIGHT: f32 = 0.43;
 
+/// Without blur the frames' mean is denoised once, at its own level. This weight only fills in what none of them shows.
+const SLIGHT: f32 = 0.02;
+
 /// Each of those steps is shown this share of a camera's coarse grain. All of it takes faint texture too.
 const GRAIN_REMOVED: f32 = 0.65;
 
 /// What is known of a tile besides its frames.
 pub struct Conditions<'a> {
     pub kernels: &'a Array,
+    /// Whether they are more than shifts.
+    pub blurred: bool,
     /// The size of what the kernels left unexplained where they were found, in light.
     pub misfit: f32,
     /// Of the stored values, and their scale.
@@ -254,11 +259,12 @@ impl Inverse<'_> {
         let sigma = stats::rms(&levels.values());
         let (relative, mut admm) = (&(levels / sigma), Admm::new(picture, None));
         let least = self.passed_grain();
-        for (step, level) in LEVELS.into_iter().enumerate() {
+        let (steps, weight) = if self.conditions.blurred { (&LEVELS[..], PHOTO_WEIGHT) } else { (&[1.0][..], SLIGHT) };
+        for (step, level) in steps.iter().enumerate() {
             let refiner =
                 Refiner { network: self.conditions.network, extent: self.grid.fourier.shape(), turns: &[step] };
             let prior = &Photo { refiner, relative, least, tone: self.windows.tone };
-            let variance = Tensor::full([1], PHOTO_WEIGHT * sigma * sigma, self.grid.device());
+            let variance = Tensor::full([1], weight * sigma * sigma, self.grid.device());
             let (backprojection, level) = (backprojection.clone(), level * sigma / (self.count() as f32).sqrt());
             admm.run(&Problem { operator: self.blurs, backprojection, variance, prior, level }, 1, context)?;
             admm.drop_multiplier();

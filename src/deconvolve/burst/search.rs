@@ -37,6 +37,9 @@ const STARTS: [Start; 4] = [
     Start { side: 116.0, width: 0.8, handicap: 0.98 },
 ];
 
+/// More frames than this start narrower, by the root. They pin each other, and a wide start would stay as blur that all share.
+const MANY: f32 = 8.0;
+
 /// The shorter sides at which the frames are aligned, and at which the starts are compared.
 const ALIGNED: f32 = 128.0;
 const MEETING: f32 = 116.0;
@@ -115,7 +118,8 @@ impl Search<'_> {
             })
         };
         if !are_few(pyramid.level(0).count()) {
-            return from(&STARTS[0]);
+            let width = STARTS[0].width * (MANY / shifts.len() as f32).sqrt().min(1.0);
+            return from(&Start { width, ..STARTS[0] });
         }
         let scored = |start: &Start| {
             let field = from(start)?;
@@ -130,6 +134,8 @@ impl Search<'_> {
         let (frames, count, cells) = (self.pyramid.level(level), field.poses.len(), field.nodes.len());
         let small = frames.shortest() < CARTOONS[usize::from(are_few(count))];
         let (rough, exact) = (count == 1 || small, count > 1 && (!small || level == 0));
+        // A small picture has had no level of exact kernels before its last.
+        let exact_rounds = ROUNDS[level.min(1)] * if frames.shortest() < CARTOONS[0] { 2 } else { 1 };
         let of_node = |&index: &usize| {
             let (windows, grid) = self.pyramid.window(level, &field, index, tone, !rough, &context.device);
             let mut node = field.nodes[index].clone();
@@ -140,7 +146,7 @@ impl Search<'_> {
             }
             if exact {
                 let patch = refine::patch(&windows, &grid, frames.noise);
-                node = refine::estimate(&patch, &node.kernels, ROUNDS[level.min(1)], context)?;
+                node = refine::estimate(&patch, &node.kernels, exact_rounds, context)?;
             }
             let done = |nodes: usize| frames.shortest() * nodes / cells;
             context.advance(done(index + 1) - done(index)).map(|()| node)
