@@ -37,8 +37,9 @@ const STARTS: [Start; 4] = [
     Start { side: 116.0, width: 0.8, handicap: 0.98 },
 ];
 
-/// More frames than this start narrower, by the root. They pin each other, and a wide start would stay as blur that all share.
+/// More frames than this start narrower, by this power. They pin each other, and a wide start would stay as blur that all share.
 const MANY: f32 = 8.0;
+const NARROWING: f32 = 0.3;
 
 /// The shorter sides at which the frames are aligned, and at which the starts are compared.
 const ALIGNED: f32 = 128.0;
@@ -118,7 +119,7 @@ impl Search<'_> {
             })
         };
         if !are_few(pyramid.level(0).count()) {
-            let width = STARTS[0].width * (MANY / shifts.len() as f32).sqrt().min(1.0);
+            let width = STARTS[0].width * (MANY / shifts.len() as f32).powf(NARROWING).min(1.0);
             return from(&Start { width, ..STARTS[0] });
         }
         let scored = |start: &Start| {
