@@ -24,7 +24,7 @@ SHAPE = (28, 84, 84)
 MICROSCOPES = {
     "Widefield, PSF cut short": ({"na": 1.1, "index": 1.33, "wavelength": 560, "pixel-size": 110, "z-step": 300}, 7),
     "Widefield, full haze": ({"na": 1.35, "index": 1.515, "wavelength": 600, "pixel-size": 100, "z-step": 260}, 27),
-    "Confocal": ({"na": 1.4, "index": 1.515, "wavelength": 520, "pixel-size": 45, "z-step": 140}, 7),
+    "Confocal": ({"na": 1.4, "index": 1.515, "wavelength": 520, "pixel-size": 45, "z-step": 140}, 14),
 }
 
 

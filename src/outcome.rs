@@ -117,14 +117,8 @@ pub enum Measure {
     Sharpness,
     /// What a kernel takes from a photograph's sharpest edges, over what it could if it were their blur.
     ExcessSharpness,
-    /// How many equal events were found.
+    /// How many events were found.
     Events,
-    /// The excess kurtosis of the frames through the best all-pass filter.
-    Kurtosis,
-    /// The cosine between neighbouring frames.
-    LikenessOfNeighbours,
-    /// In how many places events were found.
-    Places,
     /// What noise alone takes off the pulse's match with the truth.
     NoiseInPulse,
     /// The share of the pulse's energy in its largest sample.
@@ -135,12 +129,20 @@ pub enum Measure {
     EdgeShare,
     /// One minus the cosine between the pulses of two parts of the recording.
     Disagreement,
-    /// The events' largest correlation at a distance.
+    /// How many more neighbours a molecule has in its own frame than in another.
     Clumping,
     /// The cosine between a given pulse and the one that its events give.
     FitOfGivenPulse,
-    /// The misfit of an indicator's bent response over that of a linear one.
-    SupralinearMisfit,
+    /// How much likelier a trace is forwards than backwards, as a logarithm.
+    ArrowOfTime,
+    /// The correlation that a cell's spikes are expected to have with the true ones.
+    ExpectedCorrelation,
+    /// The median molecule's squared signal-to-noise ratio, over the least that is kept.
+    Prominence,
+    /// The mean squared error of each sample's prediction from the others, over its variance.
+    HeldOutError,
+    /// The deviation of the logarithms of molecules' widths.
+    WidthSpread,
     /// The share of the input's detail that a given PSF would have removed.
     PsfMismatch,
     /// How many times sparser the result's gradients are under that PSF turned by half a circle.
@@ -167,6 +169,19 @@ impl Judgement {
         self.check(Check { measure, value, limit, otherwise: Verdict::Failed }, reason)
     }
 
+    /// A pulse is none if its largest sample has this `share` of its energy.
+    pub(crate) fn of_peak_share(self, share: f32) -> Self {
+        let reason =
+            "the pulse is a single sample, as hot pixels or the noise of a static scene give; remove hot pixels first";
+        self.expect(Measure::PeakShare, share, Limit::Below(0.85), reason)
+    }
+
+    /// A given pulse is the recording's own if that has this `cosine` with it.
+    pub(crate) fn of_given_pulse(self, cosine: f32) -> Self {
+        let reason = "the given pulse is not this recording's; leave out `common` to find its own";
+        self.expect(Measure::FitOfGivenPulse, cosine, Limit::Above(0.98), reason)
+    }
+
     /// Of equally bad findings, the first gives the reason.
     fn check(mut self, check: Check, reason: &str) -> Self {
         if !check.passes() && check.otherwise < self.verdict {
@@ -191,7 +206,7 @@ mod tests {
         let judgement = Judgement::new("fine")
             .expect(Measure::Echo, 2.0, Limit::Below(1.0), "first")
             .require(Measure::Events, 2.0, Limit::Above(1.0), "passed")
-            .expect(Measure::Places, 0.0, Limit::Above(1.0), "second");
+            .expect(Measure::Crowding, 0.0, Limit::Above(1.0), "second");
         assert_eq!((judgement.verdict, judgement.warning()), (Verdict::Doubtful, Some("first")));
         for limit in [Limit::Above(0.0), Limit::Below(0.0), Limit::Any] {
             assert_eq!(judgement.clone().require(Measure::Diverged, f32::NAN, limit, "NaN").verdict, Verdict::Failed);

@@ -7,7 +7,7 @@ use std::time::Instant;
 use unsmear::deconvolve::{Burst, Details, Kind, Method, Mgd, Settings, Start, deconvolve};
 use unsmear::frames::{Array, AxisKind, Source, Stack};
 use unsmear::io::{Format, Input, Outputs, files, open_frames, photograph};
-use unsmear::report::{Folder, Record, write_main_result};
+use unsmear::report::{EventUnits, Folder, Record, Tally, write_main_result};
 use unsmear::simulate::{self, Score};
 use unsmear::{Context, Result, refuse_unused};
 
@@ -70,6 +70,15 @@ pub struct Flags {
     /// A pixel's width in nanometres, for a movie's events.csv or a z-stack's PSF [default: the file's own, if it has one]
     #[arg(long, value_name = "NM", value_parser = flags::positive)]
     pixel_size: Option<f32>,
+    /// The camera's counts per photon, for events.csv; 1 keeps the file's units [default: from the noise]
+    #[arg(long, value_parser = flags::positive)]
+    gain: Option<f32>,
+    /// The camera's value in the dark, for events.csv [default: from the noise]
+    #[arg(long, allow_negative_numbers = true, value_parser = flags::finite, hide_short_help = true)]
+    offset: Option<f32>,
+    /// Leave the specimen's drift in the positions of events.csv
+    #[arg(long, hide_short_help = true)]
+    no_drift: bool,
     /// Write the dense sparse file even for a long movie
     #[arg(long, hide_short_help = true)]
     sparse: bool,
@@ -111,15 +120,26 @@ struct PaperFlags {
     plain: bool,
 }
 
+impl Flags {
+    /// Those that say how a movie's events are written, and whether each is given for that.
+    fn of_events(&self) -> [(&'static str, bool); 5] {
+        [
+            ("pixel_size", self.pixel_size.is_some() && self.psf.is_empty()),
+            ("z_step", self.optics.z_step.is_some() && self.psf.is_empty()),
+            ("gain", self.gain.is_some()),
+            ("offset", self.offset.is_some()),
+            ("no_drift", self.no_drift),
+        ]
+    }
+}
+
 const EXAMPLE: &str = "the built-in example";
 
 pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     let PaperFlags { start, theta, mu, step, fixed_step, iterations, restarts, plain } = flags.paper;
     let mgd = Mgd { start, theta, mu, step, fixed_step, iterations, restarts, plain };
-    let (folder_only, destination) = (
-        [("pixel_size", flags.pixel_size.is_some() && flags.psf.is_empty()), ("sparse", flags.sparse)],
-        Destination::of(&flags.output),
-    );
+    let (of_events, destination) = (flags.of_events(), Destination::of(&flags.output));
+    let folder_only = [&of_events[..], &[("sparse", flags.sparse)]].concat();
     if let Destination::File(_) = destination {
         refuse_unused(
             &[&folder_only[..], &[("format", flags.format.is_some())]].concat(),
@@ -156,11 +176,10 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
 
     let common = flags.common.as_deref().map(|path| Input::open(path)?.common()).transpose()?;
     let mut settings = Settings { kind: flags.kind, method: flags.method, mgd, size: flags.size, common };
-    if flags.pixel_size.is_some() {
-        refuse_unused(
-            &[("pixel_size", ![Kind::Auto, Kind::Pulses].contains(&settings.validate()?))],
-            "only `kind=pulses` has events",
-        )?;
+    if of_events.iter().any(|&(_, given)| given) {
+        if ![Kind::Auto, Kind::Pulses].contains(&settings.validate()?) {
+            refuse_unused(&of_events, "only `kind=pulses` has events")?;
+        }
         settings.kind = Kind::Pulses;
     }
     settings.validate()?;
@@ -201,13 +220,23 @@ struct Job<'a> {
 impl Job<'_> {
     fn run(&self, mut outputs: Outputs, context: &Context) -> Result<Summary> {
         let (flags, started, frames) = (self.flags, Instant::now(), self.frames()?);
+        if frames.extent().len() == 1 {
+            refuse_unused(&flags.of_events(), "traces have no table of events")?;
+        }
         refuse_unused(
-            &[("pixel_size", flags.pixel_size.is_some() && frames.extent().len() == 1)],
-            "traces have no pixels",
+            &[("z_step", flags.optics.z_step.is_some() && frames.extent().len() < 3)],
+            "these frames have no depth",
         )?;
         let destination = Destination::of(&flags.output);
         let format = flags.format.unwrap_or(self.like.for_results());
-        let folder = Folder { path: &flags.output, format, dense: flags.sparse, pixel_size: flags.pixel_size };
+        let units = EventUnits {
+            pixel_size: flags.pixel_size,
+            z_step: flags.optics.z_step,
+            gain: flags.gain,
+            offset: flags.offset,
+            keep_drift: flags.no_drift,
+        };
+        let folder = Folder { path: &flags.output, format, dense: flags.sparse, units };
         match destination {
             Destination::File(path) => outputs.reserve(path)?,
             Destination::Folder(_) => folder.reserve(&frames, &outputs)?,
@@ -220,10 +249,13 @@ impl Job<'_> {
             self.truth.as_ref().map(|truth| Score::new(&solution.common, truth, solution.kind == Kind::Periodic));
         record.truth =
             score.transpose().map_err(|error| error.about(flags.truth.as_deref().unwrap_or(Path::new(EXAMPLE))))?;
-        match destination {
+        let Tally { events, cells } = match destination {
             Destination::File(path) => write_main_result(path, &frames, &solution, &mut outputs, context)?,
-            Destination::Folder(_) => record.events = folder.write(&frames, &solution, &mut outputs, context)?,
-        }
+            Destination::Folder(_) => folder.write(&frames, &solution, &mut outputs, context)?,
+        };
+        (record.events, record.drift) =
+            (events.as_ref().map(|own| own.count), events.as_ref().and_then(|own| own.drift));
+        record.cells = cells.as_ref();
 
         let because = solution.chosen_because.map(|reason| format!(", because {reason}")).unwrap_or_default();
         let mut lines = vec![
@@ -234,7 +266,9 @@ impl Job<'_> {
         if let Details::Burst(burst) = &solution.details {
             lines.extend(self.burst_notes(burst, frames.origin().0));
         }
-        lines.extend(record.events.map(|count| format!("found {count} events")));
+        lines.extend(
+            events.iter().map(|events| as_flags(&events.to_string())).chain(cells.iter().map(ToString::to_string)),
+        );
         lines.extend(
             record.truth.map(|score| format!("against the truth: {:.1} dB, match {:.6}", score.psnr, score.cosine)),
         );

@@ -36,6 +36,10 @@ pub fn positive(text: &str) -> Parsed<f32> {
     text.parse().ok().filter(|value| (1e-9..=1e9).contains(value)).ok_or("give a number from 1e-9 to 1e9".into())
 }
 
+pub fn finite(text: &str) -> Parsed<f32> {
+    text.parse().ok().filter(|value: &f32| value.is_finite()).ok_or("give a number".into())
+}
+
 /// A voxel's side. A smaller number was meant in micrometres.
 pub fn nanometres(text: &str) -> Parsed<f32> {
     text.parse().ok().filter(|value| (5.0..1e6).contains(value)).ok_or("give nanometres, from 5 to a million".into())

@@ -26,21 +26,20 @@ pub struct OpticsFlags {
     index: Option<f32>,
     /// The step between slices in nanometres [default: the file's own]
     #[arg(long, value_name = "NM", value_parser = flags::nanometres)]
-    z_step: Option<f32>,
+    pub z_step: Option<f32>,
     /// The confocal pinhole's diameter in Airy units [default: 1]
     #[arg(long, value_name = "AU", hide_short_help = true)]
     pinhole: Option<f32>,
 }
 
 impl OpticsFlags {
-    /// Each by its name, and whether it was given. The last also goes with a measured PSF.
-    pub fn given(&self) -> [(&'static str, bool); 5] {
+    /// Each by its name, and whether it was given.
+    pub fn given(&self) -> [(&'static str, bool); 4] {
         [
             ("na", self.na.is_some()),
             ("wavelength", !self.wavelength.is_empty()),
             ("index", self.index.is_some()),
             ("pinhole", self.pinhole.is_some()),
-            ("z_step", self.z_step.is_some()),
         ]
     }
 }
@@ -74,7 +73,7 @@ impl Request<'_> {
             let optics = optics.completed(&input.layout())?;
             return Ok((input, psf, Some(optics)));
         }
-        refuse_unused(&self.optics.given()[..4], "it goes with `psf=widefield` or `psf=confocal`")?;
+        refuse_unused(&self.optics.given(), "it goes with `psf=widefield` or `psf=confocal`")?;
         let read = |path: &PathBuf| Psf::new(&Input::open(path)?.kernel()?).map_err(|error| error.about(path));
         let joined = |all: Psf, path: &PathBuf| all.and(read(path)?).map_err(|error| error.about(path));
         let psf = self.psf[1..].iter().try_fold(read(&self.psf[0])?, joined)?;

@@ -7,12 +7,8 @@ use super::solution::{Details, Solution};
 use super::{burst, periodic, pulses};
 use crate::context::Context;
 use crate::error::{Error, Result, require};
-use crate::frames::{ArrayExt, Stack};
+use crate::frames::Stack;
 use crate::outcome::{Outcome, Verdict};
-
-/// A filter of unit length whose peak is above this is no filter: it is a tenth of the energy away from a
-/// spike. Frames that are sparse as they stand, such as hot pixels, fit the periodic model with one.
-const SPIKE: f32 = 0.95;
 
 /// Finds the common signal, and with it the sparse ones. Missing samples are not fitted.
 ///
@@ -55,19 +51,18 @@ fn best_kind(frames: &Stack, settings: &Settings, context: &Context) -> Result<O
         return Ok(first);
     }
     for kind in choice.others {
-        match solve(frames, kind, Some("it explains the frames, and the likelier kind does not"), settings, context) {
-            Ok(other) if holds_up(&other) => return Ok(other),
+        match solve(frames, kind, Some("the likelier kind does not explain the frames"), settings, context) {
+            Ok(other) if other.judgement.verdict == Verdict::Recovered => return Ok(other),
+            // Frames that wrap around are rare, so between equal doubts pulses are likelier.
+            Ok(other) if kind == Kind::Pulses && other.judgement.verdict >= first.judgement.verdict => {
+                return Ok(other);
+            }
             // A kind may not suit such frames at all.
             Ok(_) | Err(Error::Data(_)) => {}
             Err(error) => return Err(error),
         }
     }
     Ok(first)
-}
-
-fn holds_up(other: &Outcome<Solution>) -> bool {
-    other.judgement.verdict == Verdict::Recovered
-        && other.common.mean_part().unit().iter().all(|value| value.abs() < SPIKE)
 }
 
 fn solve(

@@ -9,6 +9,7 @@ use crate::compute::{Fourier, Spectrum, rows, values, vector};
 use crate::error::Result;
 use crate::frames::filter::{box_mean, filled};
 use crate::frames::{Array, ArrayExt, Stack, stats};
+use crate::noise::without_blanks;
 
 /// The most samples that are looked at for a spectrum, and the fewest and most frames.
 const SAMPLES: usize = 1 << 20;
@@ -34,7 +35,7 @@ const CONCENTRATION: f32 = 9.0;
 /// The most photographs that are tried as a burst with no sign of shake.
 const LONG_BURST: usize = 32;
 
-/// The most samples on which pulses or the periodic model get a second try.
+/// The most samples on which pulses get a second try.
 const SECOND_TRY: usize = 1 << 25;
 
 /// A spectrum is rough if its halves agree by this cosine, plus so many standard errors. A wrong choice
@@ -59,7 +60,7 @@ pub fn choose(stack: &Stack, periodic: bool) -> Result<Choice> {
     let mut others = Vec::new();
     if extent.len() == 2 && extent.iter().all(|&length| length >= SMALLEST_PICTURE) {
         let detail = |index: usize| -> Result<Array> {
-            let frame = filled(stack.read_grey(index..index + 1)?.part(0).middle(WINDOW), 2);
+            let frame = filled(without_blanks(stack.read_grey(index..index + 1)?.part(0).middle(WINDOW)), 2);
             Ok((&frame - box_mean(&frame, 2, DETAIL_RADIUS)).unit())
         };
         let details = (0..stack.count().min(COMPARED)).map(detail).collect::<Result<Vec<Array>>>()?;
@@ -86,22 +87,18 @@ pub fn choose(stack: &Stack, periodic: bool) -> Result<Choice> {
             others.push(Kind::Burst);
         }
     }
-    // The other two overlap: a short filter can wrap around, and few frames hide a spectrum's detail.
-    let (kind, because, other) = if !periodic {
-        (Kind::Pulses, "a size was given, and the frames show no shake", None)
-    } else if extent.iter().any(|&length| length < SMALLEST_FRAME) || rough_spectrum(stack)? {
-        let because =
-            "the frames share fine detail in their spectra, which only a full-size filter that wraps around gives";
-        (Kind::Periodic, because, Some(Kind::Pulses))
+    if periodic && (extent.iter().any(|&length| length < SMALLEST_FRAME) || rough_spectrum(stack)?) {
+        // Frames share detail in their spectra too if they share a background or a stimulus.
+        others.extend((stack.count() * stack.size() <= SECOND_TRY).then_some(Kind::Pulses));
+        let because = "the frames share fine detail in their spectra, which a full-size filter that wraps around gives";
+        return Ok(Choice { kind: Kind::Periodic, because, others });
+    }
+    let because = if periodic {
+        "nothing shows that the frames wrap around, or are shaken"
     } else {
-        (
-            Kind::Pulses,
-            "the frames differ in content but share a smooth spectrum, as a short pulse gives",
-            Some(Kind::Periodic),
-        )
+        "a size was given, and the frames show no shake"
     };
-    others.extend(other.filter(|_| stack.count() * stack.size() <= SECOND_TRY));
-    Ok(Choice { kind, because, others })
+    Ok(Choice { kind: Kind::Pulses, because, others })
 }
 
 /// Whether any two neighbouring frames, given as their fine detail, differ by a short filter that is not symmetric.

@@ -21,7 +21,7 @@ pub use burst::{Burst, Placement};
 pub use known::{Microscope, Optics, Psf, Restoration, Sections, Volume, restore};
 pub use mgd::{Mgd, Start};
 pub use periodic::Periodic;
-pub use pulses::{Event, Events, Pulses, events};
+pub use pulses::{Cell, Drift, Event, Events, Found, Landmarks, Pulses};
 pub use settings::{Kind, Method, Settings};
 pub use solution::{Details, Solution};
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::burst::Burst;
 use super::periodic::Periodic;
-use super::pulses::Pulses;
+use super::pulses::{Found, Pulses};
 use super::settings::Kind;
 use crate::context::Context;
 use crate::error::{Result, require};
@@ -69,12 +69,25 @@ impl Solution {
         context: &Context,
         mut take: impl FnMut(Array) -> Result<()>,
     ) -> Result<()> {
+        self.for_each_part(frames, context, |found| take(found.sparse))
+    }
+
+    /// As [`for_each_sparse`](Self::for_each_sparse), with a movie's events and the cells of calcium traces.
+    ///
+    /// # Errors
+    /// If the frames are of another size, or reading them or `take` fails.
+    pub fn for_each_part(
+        &self,
+        frames: &Stack,
+        context: &Context,
+        mut take: impl FnMut(Found) -> Result<()>,
+    ) -> Result<()> {
         let [own, given] = [&self.extent, &frames.extent()].map(|extent| describe(extent));
         require!(own == given, "the solution is for frames of {own}, not {given}");
         match &self.details {
-            Details::Burst(burst) => take(burst.kernels.clone()),
-            Details::Pulses(pulses) => pulses.find_events(frames, &mut take, context),
-            Details::Periodic(periodic) => periodic.find_inputs(frames, &mut take, context),
+            Details::Burst(burst) => take(burst.kernels.clone().into()),
+            Details::Pulses(pulses) => pulses.find(frames, &mut take, context),
+            Details::Periodic(periodic) => periodic.find_inputs(frames, &mut |sparse| take(sparse.into()), context),
         }
     }
 }

@@ -1,4 +1,8 @@
-//! Local means in host memory.
+//! Local filters in host memory.
+
+use std::collections::VecDeque;
+
+use ndarray::Axis;
 
 use super::array::{Array, ArrayExt};
 
@@ -99,31 +103,85 @@ pub fn binned(array: Array, by: usize) -> Array {
     small
 }
 
+/// One sample's share in another, along one axis.
+#[derive(Clone, Copy, Debug)]
+pub struct Tap {
+    pub to: usize,
+    pub from: usize,
+    pub weight: f32,
+}
+
+/// The array with an `axis` of a new `length`, whose samples are sums over the `taps`.
+pub fn mixed(array: &Array, axis: usize, length: usize, taps: &[Tap]) -> Array {
+    let (old, stride) = (array.shape()[axis], array.shape()[axis + 1..].iter().product::<usize>());
+    let mut shape = array.shape().to_vec();
+    shape[axis] = length;
+    let mut result = Array::zeros(shape);
+    for (block, sums) in
+        array.values().chunks_exact(old * stride).zip(result.values_mut().chunks_exact_mut(length * stride))
+    {
+        if stride == 1 {
+            taps.iter().for_each(|tap| sums[tap.to] += tap.weight * block[tap.from]);
+            continue;
+        }
+        for tap in taps {
+            let line = sums[tap.to * stride..][..stride].iter_mut().zip(&block[tap.from * stride..]);
+            line.for_each(|(sum, value)| *sum += tap.weight * value);
+        }
+    }
+    result
+}
+
 /// As [`binned`], for any factor of at least 1: a sample on the line between two squares is shared between them.
 pub fn shrunk(array: &Array, by: f32) -> Array {
     let along = |array: &Array, axis: usize| {
-        let (length, stride) = (array.shape()[axis], array.shape()[axis + 1..].iter().product::<usize>());
-        let mut shape = array.shape().to_vec();
-        shape[axis] = (length as f32 / by) as usize;
-        let shares = |i: usize| {
-            let (from, to) = (i as f32 * by, (i + 1) as f32 * by);
-            (from as usize..length.min(to.ceil() as usize))
-                .map(move |j| (i, j, (to.min(j as f32 + 1.0) - from.max(j as f32)) / (to - from)))
+        let (length, short) = (array.shape()[axis], (array.shape()[axis] as f32 / by) as usize);
+        let taps = |to: usize| {
+            let (start, end) = (to as f32 * by, (to + 1) as f32 * by);
+            (start as usize..length.min(end.ceil() as usize)).map(move |from| Tap {
+                to,
+                from,
+                weight: (end.min(from as f32 + 1.0) - start.max(from as f32)) / (end - start),
+            })
         };
-        let (shares, mut small): (Vec<_>, _) = ((0..shape[axis]).flat_map(shares).collect(), Array::zeros(&shape[..]));
-        for (block, sums) in
-            array.values().chunks_exact(length * stride).zip(small.values_mut().chunks_exact_mut(shape[axis] * stride))
-        {
-            for &(i, j, share) in &shares {
-                sums[i * stride..][..stride]
-                    .iter_mut()
-                    .zip(&block[j * stride..])
-                    .for_each(|(sum, value)| *sum += share * value);
-            }
-        }
-        small
+        mixed(array, axis, short, &(0..short).flat_map(taps).collect::<Vec<_>>())
     };
     along(&along(array, array.ndim() - 2), array.ndim() - 1)
+}
+
+/// The largest value within `radius` along one axis, as far as that lies inside.
+fn largest(mut array: Array, axis: usize, radius: usize) -> Array {
+    let mut falling: VecDeque<(usize, f32)> = VecDeque::new();
+    for mut line in array.lanes_mut(Axis(axis)) {
+        let radius = radius.min(line.len());
+        falling.clear();
+        for next in 0..line.len() + radius {
+            if let Some(&value) = line.get(next) {
+                falling.truncate(falling.iter().rposition(|&(_, older)| older > value).map_or(0, |last| last + 1));
+                falling.push_back((next, value));
+            }
+            falling.pop_front_if(|(first, _)| *first + 2 * radius < next);
+            if next >= radius {
+                line[next - radius] = falling[0].1;
+            }
+        }
+    }
+    array
+}
+
+/// The largest value in a box of this `radius` in the last `rank` axes.
+pub fn dilated(array: Array, rank: usize, radius: usize) -> Array {
+    (array.ndim() - rank..array.ndim()).fold(array, |array, axis| largest(array, axis, radius))
+}
+
+/// The morphological opening in the last `rank` axes: the array without the peaks that a box of this `radius` does not fit in.
+pub fn opened(array: &Array, rank: usize, radius: usize) -> Array {
+    dilated(-dilated(-array, rank, radius), rank, radius)
+}
+
+/// What a chequerboard of 3×3 shows in the last two axes, in the units of white noise. No lens passes one, so that is noise.
+pub fn chequerboard(array: &Array) -> Array {
+    [2, 1].into_iter().fold(array / 6.0, |array, back| correlated(&array, array.ndim() - back, &[1.0, -2.0, 1.0]))
 }
 
 /// Catmull and Rom's weights for the four samples around a point that is `t` past the second.
@@ -168,6 +226,12 @@ mod tests {
         let counting = Array::new(&[2, 3], vec![0., 1., 2., 3., 4., 5.]);
         assert_eq!(correlated(&counting, 1, &[1., 0., 10.]).into_values(), [11., 20., 11., 44., 53., 44.]);
         assert_eq!(correlated(&counting, 0, &[1., 0., 0., 10., 0.]).into_values(), [30., 41., 52., 3., 14., 25.]);
+    }
+
+    #[test]
+    fn an_opening_removes_narrow_peaks_and_keeps_steps() {
+        let line = Array::new(&[10], vec![1., 1., 9., 8., 1., 1., 5., 5., 5., 2.]);
+        assert_eq!(opened(&line, 1, 1).into_values(), [1., 1., 1., 1., 1., 1., 5., 5., 5., 2.]);
     }
 
     #[test]

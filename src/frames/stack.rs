@@ -220,11 +220,18 @@ impl<'a> Stack<'a> {
     /// # Errors
     /// As [`Source::read`].
     pub fn survey(&self, most: usize, side: usize) -> Result<Array> {
-        let count = most.min(self.count());
+        self.survey_of(0..self.count(), most, side)
+    }
+
+    /// As [`survey`](Self::survey), of some of the `frames`.
+    pub(crate) fn survey_of(&self, frames: Range<usize>, most: usize, side: usize) -> Result<Array> {
+        let count = most.min(frames.len());
         let middle =
             |&length: &usize| length.saturating_sub(side) / 2..length.saturating_sub(side) / 2 + length.min(side);
         let region: Vec<Range<usize>> = self.extent().iter().map(middle).collect();
-        let frames = (0..count).map(|i| i * self.count() / count).map(|i| self.read_part(i..i + 1, &region).map(grey));
+        let frames = (0..count)
+            .map(|i| frames.start + i * frames.len() / count)
+            .map(|i| self.read_part(i..i + 1, &region).map(grey));
         Ok(Array::stack(&frames.collect::<Result<Vec<_>>>()?).reshaped(&[vec![count], lengths(&region)].concat()))
     }
 

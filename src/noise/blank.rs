@@ -36,3 +36,29 @@ pub fn in_runs(planes: &Array, shortest: usize) -> Vec<bool> {
     }
     blank
 }
+
+/// One trace, picture or volume with NaN where it is blank: in whole lines of one value, and in runs that its noise would have
+/// broken. Where such runs are most of it, it has no noise, and they stay.
+pub fn without_blanks(mut frame: Array) -> Array {
+    let (values, mut blanked, width) = (frame.values(), frame.clone(), frame.shape()[frame.ndim() - 1]);
+    let height = frame.shape().iter().rev().nth(1).map_or(1, |&height| height);
+    let rows = (0..values.len()).step_by(width).map(|start| (start, 1, width));
+    let columns = (0..values.len())
+        .step_by(width * height)
+        .flat_map(|plane| (plane..plane + width).map(|start| (start, width, height)));
+    for (start, step, length) in rows.chain(columns).filter(|&(.., length)| length >= SHORTEST) {
+        if (1..length).all(|i| values[start + i * step] == values[start]) {
+            blanked.values_mut()[start..].iter_mut().step_by(step).take(length).for_each(|value| *value = f32::NAN);
+        }
+    }
+    let values = blanked.values();
+    let present = values.iter().filter(|value| !value.is_nan()).count();
+    let pairs =
+        values.chunk_by(|a, b| a == b).filter(|run| run.len() < SHORTEST).map(|run| run.len() - 1).sum::<usize>();
+    let blank = in_runs(&blanked, shortest_run(pairs as f32 / present.max(1) as f32));
+    let noisy = 2 * blank.iter().filter(|&&blank| blank).count() < present;
+    for ((value, &own), blank) in frame.values_mut().iter_mut().zip(values.iter()).zip(blank) {
+        *value = if blank && noisy { f32::NAN } else { own };
+    }
+    frame
+}

@@ -18,6 +18,7 @@ mod survey;
 mod tests;
 mod texture;
 
+pub(crate) use blank::without_blanks;
 pub use character::{Character, Trend};
 pub(crate) use clipping::Levels;
 pub(crate) use curve::{Curve, Knot};

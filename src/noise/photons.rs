@@ -1,8 +1,8 @@
 //! Noise as that of counting photons.
 
-use crate::frames::Array;
-use crate::frames::filter::correlated;
+use crate::frames::filter::{chequerboard, correlated};
 use crate::frames::stats::{self, Point};
+use crate::frames::{Array, ArrayExt};
 
 /// Noise that hardly grows with brightness is counted on a background of this many times the signal's range, where
 /// counting is nearly Gaussian.
@@ -24,32 +24,48 @@ const DARKEST: f32 = 0.2;
 pub struct Photons {
     pub gain: f32,
     pub zero: f32,
+    /// Whether the noise grows with brightness. If not, the gain is only a small one that makes it even.
+    pub counted: bool,
 }
 
 impl Photons {
     /// Of some `slices` `[1, height, width]` of a stack whose values reach up to `high`; or of white noise, if its level `sigma`
     /// is known.
     ///
-    /// A [`Noise`](super::Noise)'s curve rests on plain blocks, which a stack of spots has only where it is dark. But no lens
-    /// passes a chequerboard, so its strength shows the noise of bright places too.
+    /// A [`Noise`](super::Noise)'s curve rests on plain blocks, which a stack of spots has only where it is dark. But a
+    /// chequerboard shows the noise of bright places too.
     pub fn new(slices: &[Array], sigma: Option<f32>, high: f32) -> Self {
         let every = (slices.iter().map(Array::len).sum::<usize>() / SAMPLES) | 1;
         let of_slice = |slice: &Array| {
-            let [means, chequer] =
-                [&[0.2; 5][..], &[1.0, -2.0, 1.0]].map(|taps| correlated(&correlated(slice, 1, taps), 2, taps));
-            means.into_iter().zip(chequer).step_by(every).map(|(mean, chequer)| [mean, (chequer / 6.0).powi(2)])
+            let means = correlated(&correlated(slice, 1, &[0.2; 5]), 2, &[0.2; 5]);
+            means
+                .into_values()
+                .into_iter()
+                .zip(chequerboard(slice).into_values())
+                .step_by(every)
+                .map(|(mean, chequer)| [mean, chequer * chequer])
         };
-        let samples: Vec<[f32; 2]> = slices.iter().flat_map(of_slice).filter(|[mean, _]| !mean.is_nan()).collect();
-        let dark = stats::quantile(samples.iter().map(|[mean, _]| *mean), DARKEST);
-        let line = |least: f32, gain: f32| {
-            let gain = gain.max(least / (HIGHEST_BACKGROUND * (high - dark))).max((high - dark) / MOST);
-            Self { gain, zero: dark - least.max(0.0) / gain }
-        };
-        if let Some(sigma) = sigma {
-            return line(sigma * sigma, 0.0);
+        let samples = slices.iter().flat_map(of_slice);
+        match sigma {
+            Some(sigma) => {
+                Self::line(stats::quantile(samples.map(|[mean, _]| mean), DARKEST), high, sigma * sigma, 0.0)
+            }
+            None => Self::fit(samples, high),
         }
+    }
+
+    /// The line from a `least` variance at a `dark` value on, with this `gain` as far as it is possible.
+    fn line(dark: f32, high: f32, least: f32, gain: f32) -> Self {
+        let lowest = (least / (HIGHEST_BACKGROUND * (high - dark))).max((high - dark) / MOST);
+        Self { gain: gain.max(lowest), zero: dark - least.max(0.0) / gain.max(lowest), counted: gain > lowest }
+    }
+
+    /// Of `samples`: each an expected value, and the square of a draw of its noise.
+    pub fn fit(samples: impl Iterator<Item = [f32; 2]>, high: f32) -> Self {
+        let samples: Vec<[f32; 2]> = samples.filter(|[mean, square]| !(mean + square).is_nan()).collect();
+        let dark = stats::quantile(samples.iter().map(|[mean, _]| *mean), DARKEST);
         let usual = stats::mean(&samples.iter().map(|[_, square]| *square).collect::<Vec<_>>());
-        (0..PASSES).fold(line(usual, 0.0), |Self { gain, zero }, _| {
+        (0..PASSES).fold(Self::line(dark, high, usual, 0.0), |Self { gain, zero, .. }, _| {
             let point = |&[mean, square]: &[f32; 2]| {
                 let variance = gain * (mean.max(dark) - zero).max(gain);
                 Point {
@@ -59,7 +75,7 @@ impl Photons {
                 }
             };
             let (least, gain) = stats::fit_line(&samples.iter().map(point).collect::<Vec<_>>());
-            line(least as f32, gain as f32)
+            Self::line(dark, high, least as f32, gain as f32)
         })
     }
 
@@ -72,7 +88,6 @@ impl Photons {
 mod tests {
     use super::*;
     use crate::context::Context;
-    use crate::frames::ArrayExt;
     use crate::simulate::Detector;
 
     #[test]
@@ -84,7 +99,7 @@ mod tests {
         let recorded =
             Detector { pulse_variance: 0.0, read_noise: 0.0 }.record(&spots, &mut Context::default().random(0)) * 3.0
                 + 100.0;
-        let Photons { gain, zero } = Photons::new(&[recorded], None, 1100.0);
+        let Photons { gain, zero, .. } = Photons::new(&[recorded], None, 1100.0);
         assert!((gain - 3.0).abs() < 0.5 && (zero - 100.0).abs() < 8.0, "{gain}, {zero}");
     }
 }

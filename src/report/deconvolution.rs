@@ -2,20 +2,21 @@
 
 use std::path::Path;
 
-use super::events::EventTable;
+use super::cells::{CellTable, CellTally};
+use super::events::{EventTable, EventTally, EventUnits};
 use super::preview::preview;
 use super::sparse::Shown;
 use crate::context::Context;
-use crate::deconvolve::{Kind, Solution};
+use crate::deconvolve::{Details, Kind, Solution};
 use crate::error::{Error, Result};
 use crate::frames::{ArrayExt, Depth, Layout, Sink, Stack, stats};
-use crate::io::{Format, Outputs, Rows};
+use crate::io::{Format, Outputs};
 use crate::outcome::Outcome;
 
 /// A movie of more samples is long: its dense file would be over 128 MB, and nearly all zeros.
 const LONG_MOVIE: usize = 1 << 25;
 
-/// A folder for `common`, `sparse` and `preview.png`, and a movie's `events.csv` and `events.png`.
+/// A folder for `common`, `sparse` and `preview.png`, a movie's `events.csv` and its pictures, and cells' `cells.csv`.
 pub struct Folder<'a> {
     /// Where it is.
     pub path: &'a Path,
@@ -23,8 +24,17 @@ pub struct Folder<'a> {
     pub format: Format,
     /// Whether a long movie gets its dense file too.
     pub dense: bool,
-    /// A pixel's width in nanometres, in place of the frames' own.
-    pub pixel_size: Option<f32>,
+    /// How a movie's events are written.
+    pub units: EventUnits,
+}
+
+/// What the sparse signals came to.
+#[derive(Default)]
+pub struct Tally {
+    /// Of a movie.
+    pub events: Option<EventTally>,
+    /// Of calcium traces.
+    pub cells: Option<CellTally>,
 }
 
 impl Folder<'_> {
@@ -41,7 +51,7 @@ impl Folder<'_> {
         Ok(())
     }
 
-    /// Computes the sparse signals and stages all files. Returns a movie's number of events.
+    /// Computes the sparse signals and stages all files. Returns what they hold.
     ///
     /// # Errors
     /// If reading or writing fails.
@@ -51,7 +61,7 @@ impl Folder<'_> {
         solution: &Outcome<Solution>,
         outputs: &mut Outputs,
         context: &Context,
-    ) -> Result<Option<usize>> {
+    ) -> Result<Tally> {
         let (path, exact) =
             (|name: &str| self.path.join(name), if self.format == Format::Png { Format::Tiff } else { self.format });
         if exact != self.format && solution.kind != Kind::Burst {
@@ -59,20 +69,20 @@ impl Folder<'_> {
         }
         write_common(&path(&self.format.name("common")), frames, solution, outputs)?;
 
-        let table =
-            EventTable::new(frames, solution.common.part(0), self.pixel_size).filter(|_| solution.kind == Kind::Pulses);
-        let mut events =
-            table.map(|table| Ok((Rows::create(&path("events.csv"), &table.header())?, table))).transpose()?;
+        let mut events = match &solution.details {
+            Details::Pulses(pulses) if frames.extent().len() > 1 => Some(EventTable::new(frames, pulses, &self.units)),
+            _ => None,
+        };
+        let mut cells = CellTable::new(frames);
         let dense = self.dense || events.is_none() || frames.count() * frames.size() <= LONG_MOVIE;
         let layout = frames.stack_layout(solution.sparse_extent());
         let mut output = dense.then(|| outputs.begin(&path(&exact.name("sparse")), &layout)).transpose()?;
         let mut shown = Shown::default();
-        solution.for_each_sparse(frames, context, |sparse| {
-            shown.offer(&sparse);
-            if let Some((rows, table)) = &mut events {
-                table.add(&sparse).iter().try_for_each(|row| rows.write(row.cells()))?;
-            }
-            output.as_mut().map_or(Ok(()), |output| output.write(&sparse.values()))
+        solution.for_each_part(frames, context, |found| {
+            shown.offer(&found.sparse);
+            cells.add(found.cells);
+            events.as_mut().map_or(Ok(()), |table| table.add(&found.events))?;
+            output.as_mut().map_or(Ok(()), |output| output.write(&found.sparse.values()))
         })?;
         if let Some(output) = output {
             outputs.add(output.finish()?)?;
@@ -80,13 +90,10 @@ impl Folder<'_> {
         if self.format == Format::Png {
             outputs.picture(&path("sparse.png"), &shown.sheet())?;
         }
-        let count = events.as_ref().map(|(_, table)| table.count());
-        if let Some((rows, table)) = events {
-            outputs.add(rows.finish()?)?;
-            outputs.picture(&path("events.png"), &table.picture())?;
-        }
+        cells.write(&path("cells.csv"), outputs)?;
+        let events = events.map(|table| table.write(self.path, outputs)).transpose()?;
         outputs.picture(&path("preview.png"), &preview(frames, solution, &shown.signals())?.draw())?;
-        Ok(count)
+        Ok(Tally { events, cells: cells.tally() })
     }
 }
 
@@ -100,13 +107,17 @@ pub fn write_main_result(
     solution: &Solution,
     outputs: &mut Outputs,
     context: &Context,
-) -> Result<()> {
+) -> Result<Tally> {
     if solution.is_picture() {
-        return write_common(path, frames, solution, outputs);
+        return write_common(path, frames, solution, outputs).map(|()| Tally::default());
     }
-    let mut output = outputs.begin(path, &frames.stack_layout(solution.sparse_extent()))?;
-    solution.for_each_sparse(frames, context, |sparse| output.write(&sparse.values()))?;
-    outputs.add(output.finish()?)
+    let (mut output, mut cells) =
+        (outputs.begin(path, &frames.stack_layout(solution.sparse_extent()))?, CellTable::new(frames));
+    solution.for_each_part(frames, context, |found| {
+        cells.add(found.cells);
+        output.write(&found.sparse.values())
+    })?;
+    outputs.add(output.finish()?).map(|()| Tally { events: None, cells: cells.tally() })
 }
 
 /// A burst's picture keeps its frames' depth. Anything else is float32, or in a PNG or JPEG, stretched.

@@ -1,116 +1,180 @@
-//! A movie's molecules, as a table and as a picture.
+//! `events.csv`: a movie's molecules in ThunderSTORM's columns, without the specimen's drift.
 
-use crate::deconvolve::events;
-use crate::frames::filter::box_mean;
-use crate::frames::{Array, ArrayExt, Calibration, Stack, nanometres, stats};
+use std::fmt;
+use std::io::{BufReader, BufWriter, Read, Seek, Write};
+use std::path::Path;
 
-/// The picture is up to this many times finer than the movie, but its longer side stays within the second number.
-const ZOOM: usize = 8;
-const LONGEST_SIDE: usize = 2048;
+use bytemuck::Zeroable;
+use tempfile::{SpooledTempFile, spooled_tempfile};
 
-/// The picture's white is the density that this share of its lit pixels lie below.
-const WHITE: f32 = 0.99;
+use super::plot::{Chart, Figure, Panel, Style};
+use super::super_resolved::SuperResolved;
+use crate::deconvolve::{Drift, Event, Landmarks, Pulses};
+use crate::error::{At, Result};
+use crate::frames::Stack;
+use crate::io::{Outputs, Rows};
 
-/// A pixel of more nanometres than this is a resolution for print, and no microscope's.
-const COARSEST: f32 = 20_000.0;
+/// The bytes of events that wait in memory. More wait in a temporary file without a name.
+const HELD: usize = 1 << 23;
 
-/// One row of the table, in ThunderSTORM's terms.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Localisation {
-    /// From 1.
-    pub id: usize,
-    /// In the whole source, from 1.
-    pub frame: usize,
-    /// x, y and any z, in the whole source and in the units of the header. A pixel's centre is half a pixel in.
-    pub position: Vec<f32>,
-    /// In the frames' units.
-    pub intensity: f32,
+/// What is known of the microscope. Whatever is left out comes from the file, or from its noise.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct EventUnits {
+    /// A pixel's width in nanometres.
+    pub pixel_size: Option<f32>,
+    /// From one slice to the next, in nanometres.
+    pub z_step: Option<f32>,
+    /// The values that one photon adds.
+    pub gain: Option<f32>,
+    /// The value in the dark.
+    pub offset: Option<f32>,
+    /// Whether positions keep the specimen's drift.
+    pub keep_drift: bool,
 }
 
-impl Localisation {
-    /// The row's cells.
-    pub fn cells(&self) -> impl Iterator<Item = String> {
-        let position = self.position.iter().map(|place| format!("{place:.3}"));
-        [self.id.to_string(), self.frame.to_string()]
-            .into_iter()
-            .chain(position)
-            .chain([format!("{:?}", self.intensity)])
-    }
+/// What the table holds.
+pub struct EventTally {
+    /// Its rows.
+    pub count: usize,
+    /// The furthest that the specimen drifted, in pixels, if that was taken off.
+    pub drift: Option<f32>,
+    /// What turned values into photons; `None` if they stayed values.
+    gain: Option<f32>,
 }
 
-/// Turns a movie's sparse signals into rows, a few frames at a time, and draws them.
+/// Keeps a movie's events until its drift is known.
 pub struct EventTable {
-    pulse: Array,
-    /// The source's number of the last frame, and its corner of the region that was read.
-    frame: usize,
+    waiting: BufWriter<SpooledTempFile>,
+    count: usize,
+    landmarks: Option<Landmarks>,
+    /// The frames that were read, their size, and their corner in the source.
+    frames: std::ops::Range<usize>,
+    extent: Vec<usize>,
     corner: Vec<usize>,
-    /// A pixel's width and height in nanometres, if known.
-    pixel: Option<[f32; 2]>,
-    /// How many events fell in each of `zoom × zoom` parts of a pixel.
-    counts: Array,
-    zoom: usize,
-    total: usize,
+    /// A voxel's depth, height and width in nanometres, as far as they are known.
+    voxel: [Option<f32>; 3],
+    gain: Option<f32>,
+    offset: f32,
 }
 
 impl EventTable {
-    /// For events of this `pulse` in these frames; `None` if they are traces. `pixel_size` is in nanometres, and
-    /// beats the frames' own.
-    pub fn new(frames: &Stack, pulse: Array, pixel_size: Option<f32>) -> Option<Self> {
-        let Calibration { pixel, unit, .. } = &frames.layout.notes.calibration;
-        let own = pixel.zip(nanometres(unit)).map(|(pixel, unit)| pixel.map(|side| (side * unit) as f32));
-        let pixel = pixel_size.map(|side| [side; 2]).or(own.filter(|pixel| pixel[0] < COARSEST));
-        let (&[height, width], (frame, corner)) = (&frames.extent().last_chunk().copied()?, frames.origin());
-        let zoom = (LONGEST_SIDE / height.max(width)).clamp(1, ZOOM);
-        Some(Self {
-            pulse,
-            frame,
+    pub fn new(frames: &Stack, pulses: &Pulses, units: &EventUnits) -> Self {
+        let ([depth, height, width], (first, corner)) = (frames.layout.notes.calibration.voxel(), frames.origin());
+        let [gain, offset] = pulses.gain_and_offset().map_or([None; 2], |found| found.map(Some));
+        Self {
+            waiting: BufWriter::new(spooled_tempfile(HELD)),
+            count: 0,
+            landmarks: (!units.keep_drift).then(Landmarks::default),
+            frames: first..first + frames.count(),
+            extent: frames.extent(),
             corner,
-            pixel,
-            counts: Array::zeros(vec![height * zoom, width * zoom]),
-            zoom,
-            total: 0,
-        })
-    }
-
-    /// The columns' names.
-    pub fn header(&self) -> Vec<String> {
-        let unit = if self.pixel.is_some() { "nm" } else { "px" };
-        let place = [format!("x [{unit}]"), format!("y [{unit}]"), "z [px]".into()].into_iter().take(self.corner.len());
-        ["id".into(), "frame".into()].into_iter().chain(place).chain(["intensity [photon]".into()]).collect()
-    }
-
-    /// The rows of the next sparse signals `[frames, ...extent]`.
-    pub fn add(&mut self, sparse: &Array) -> Vec<Localisation> {
-        let mut rows = Vec::new();
-        for frame in sparse.parts() {
-            self.frame += 1;
-            for event in events(&frame, &self.pulse) {
-                self.total += 1;
-                let side = |axis: usize| self.pixel.and_then(|sides| sides.get(axis).copied()).unwrap_or(1.0);
-                let places = event.position.iter().zip(&self.corner).rev().enumerate();
-                let position =
-                    places.map(|(axis, (place, &corner))| (place + corner as f32 + 0.5) * side(axis)).collect();
-                rows.push(Localisation { id: self.total, frame: self.frame, position, intensity: event.brightness });
-                let at = [0, 1].map(|axis| {
-                    let place = event.position[event.position.len() - 2 + axis] + 0.5;
-                    ((place * self.zoom as f32) as usize).min(self.counts.shape()[axis] - 1)
-                });
-                self.counts[at] += 1.0;
-            }
+            voxel: [units.z_step.or(depth), units.pixel_size.or(height), units.pixel_size.or(width)],
+            gain: units.gain.or(gain),
+            offset: units.offset.or(offset).unwrap_or(0.0),
         }
-        rows
     }
 
-    /// The number of rows so far.
-    pub fn count(&self) -> usize {
-        self.total
+    pub fn add(&mut self, events: &[Event]) -> Result<()> {
+        if let Some(landmarks) = &mut self.landmarks {
+            events.iter().for_each(|event| landmarks.add(event));
+        }
+        self.count += events.len();
+        self.waiting.write_all(bytemuck::cast_slice(events)).at(&std::env::temp_dir())
     }
 
-    /// Their density `[height, width]`, in 0..255.
-    pub fn picture(&self) -> Array {
-        // One event alone lights nine pixels.
-        let (density, one) = (box_mean(&self.counts, 2, 1), 1.0 / 9.0);
-        let white = stats::quantile(density.iter().copied().filter(|&density| density > one / 2.0), WHITE).max(one);
-        density.mapv_into(|density| 255.0 * (density / white).max(0.0).sqrt())
+    /// The name of the unit along one of the three axes, and a sample's length in it.
+    fn unit(&self, axis: usize) -> (&'static str, f32) {
+        self.voxel[axis].map_or(("px", 1.0), |side| ("nm", side))
+    }
+
+    fn header(&self) -> Vec<String> {
+        let place = ["x", "y", "z"].iter().zip([2, 1, 0]).map(|(name, axis)| format!("{name} [{}]", self.unit(axis).0));
+        let (first, unit) = (["id".into(), "frame".into()].into_iter(), self.unit(2).0);
+        let rest = [
+            "intensity [photon]".into(),
+            format!("sigma [{unit}]"),
+            "offset [photon]".into(),
+            format!("uncertainty [{unit}]"),
+        ];
+        first.chain(place.take(self.extent.len())).chain(rest).collect()
+    }
+
+    fn row(&self, id: usize, event: &Event) -> impl Iterator<Item = String> {
+        let place = [2, 1, 0].into_iter().zip(self.corner.iter().rev());
+        let place = place.map(|(axis, &corner)| {
+            (f64::from(event.position[axis]) + corner as f64 + 0.5) * f64::from(self.unit(axis).1)
+        });
+        let (gain, side) = (self.gain.unwrap_or(1.0), self.unit(2).1);
+        let rest = [
+            event.brightness / gain,
+            event.sigma * side,
+            (event.background - self.offset) / gain,
+            event.uncertainty * side,
+        ];
+        let first = [id, self.frames.start + event.frame as usize + 1].map(|number| number.to_string());
+        let rest = rest.map(|value| if value.is_nan() { String::new() } else { format!("{value:?}") });
+        first.into_iter().chain(place.map(|place| format!("{place:.3}"))).chain(rest)
+    }
+
+    /// Stages `events.csv`, `events.png` and any `drift.png` in a `folder`.
+    pub fn write(mut self, folder: &Path, outputs: &mut Outputs) -> Result<EventTally> {
+        let (drift, spool) = (self.landmarks.as_ref().and_then(Landmarks::drift), std::env::temp_dir());
+        let mut rows = Rows::create(&folder.join("events.csv"), &self.header())?;
+        let mut picture = SuperResolved::new(*self.extent.last_chunk().expect("a movie has two axes"));
+        self.waiting.rewind().at(&spool)?;
+        let mut waiting = BufReader::new(std::mem::replace(self.waiting.get_mut(), spooled_tempfile(0)));
+        let mut precision = f32::MIN_POSITIVE;
+        for id in 1..=self.count {
+            let mut event = Event::zeroed();
+            waiting.read_exact(bytemuck::bytes_of_mut(&mut event)).at(&spool)?;
+            let [depth, row, column] = event.position;
+            let (shift, error) =
+                drift.as_ref().map_or(([0.0; 2], 0.0), |drift| (drift.at(event.frame as usize), drift.error));
+            (event.position, event.uncertainty) =
+                ([depth, row - shift[0], column - shift[1]], event.uncertainty.hypot(error));
+            picture.add([event.position[1], event.position[2]]);
+            precision += event.uncertainty.recip().max(0.0) / self.count as f32;
+            rows.write(self.row(id, &event))?;
+        }
+        outputs.add(rows.finish()?)?;
+        outputs.picture(&folder.join("events.png"), &picture.draw(precision.recip(), self.voxel[2]))?;
+        if let Some(drift) = &drift {
+            outputs.picture(&folder.join("drift.png"), &self.chart(drift).draw())?;
+        }
+        let furthest = |drift: Drift| {
+            (0..self.frames.len()).map(|frame| drift.at(frame)).map(|[y, x]| y.hypot(x)).fold(0.0, f32::max)
+        };
+        Ok(EventTally { count: self.count, drift: drift.map(furthest), gain: self.gain })
+    }
+
+    fn chart(&self, drift: &Drift) -> Figure {
+        let chart =
+            [("x", 1), ("y", 0)].into_iter().fold(Chart::new("", "frame", self.unit(2).0), |chart, (name, axis)| {
+                let frames = (0..self.frames.len()).step_by(self.frames.len() / 500 + 1);
+                chart.with(
+                    name,
+                    Style::Line,
+                    frames.map(|frame| {
+                        ((self.frames.start + frame + 1) as f32, drift.at(frame)[axis] * self.unit(axis + 1).1)
+                    }),
+                )
+            });
+        Figure {
+            title: "The drift that was taken off".into(),
+            panels: vec![Panel::Chart(chart)],
+            columns: 1,
+            cell: [800, 400],
+        }
+    }
+}
+
+impl fmt::Display for EventTally {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "found {} events", self.count)?;
+        match self.gain {
+            Some(gain) => write!(out, ", at {gain:.3} counts a photon")?,
+            None => write!(out, "; the noise shows no gain, so they are in the file's units unless `gain` is given")?,
+        }
+        self.drift.map_or(Ok(()), |drift| write!(out, "; took off a drift of up to {drift:.2} pixels"))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::cells::CellTally;
 use crate::compute::Backend;
 use crate::context::Context;
 use crate::deconvolve::{Details, Kind, Restoration, Settings, Solution};
@@ -25,6 +26,10 @@ pub struct Record<'a> {
     pub truth: Option<Score>,
     /// The number of a movie's events.
     pub events: Option<usize>,
+    /// The furthest that its specimen drifted, in pixels, if that was taken off.
+    pub drift: Option<f32>,
+    /// The verdicts on calcium traces.
+    pub cells: Option<&'a CellTally>,
     seed: u64,
     backend: Backend,
     /// How long the job took.
@@ -70,6 +75,8 @@ impl<'a> Record<'a> {
             job,
             truth: None,
             events: None,
+            drift: None,
+            cells: None,
             seed: context.seed,
             backend: Backend::of(&context.device),
             seconds: 0.0,

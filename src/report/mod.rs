@@ -1,5 +1,6 @@
 //! What a person is given besides the result: previews, charts, event tables and the JSON report.
 
+mod cells;
 mod deconvolution;
 mod denoising;
 mod digits;
@@ -10,12 +11,14 @@ pub mod plot;
 mod preview;
 mod restoration;
 mod sparse;
+mod super_resolved;
 mod training;
 
-pub use deconvolution::{Folder, write_main_result};
+pub use cells::CellTally;
+pub use deconvolution::{Folder, Tally, write_main_result};
 pub use denoising::denoising_preview;
 pub use digits::DigitTrial;
-pub use events::{EventTable, Localisation};
+pub use events::{EventTally, EventUnits};
 pub use excerpt::Excerpt;
 pub use json::Record;
 pub use preview::preview;

@@ -1,7 +1,7 @@
 use rand::seq::SliceRandom;
 use unsmear::frames::{Array, ArrayExt, stats};
 use unsmear::io::photograph;
-use unsmear::simulate::{self, Recording, Score, gaussian, inverse_filter_score, psnr, with_noise};
+use unsmear::simulate::{self, Recording, gaussian, inverse_filter_score, psnr, with_noise};
 
 use super::{Desk, number, random};
 
@@ -158,65 +158,6 @@ fn memory_and_threads_do_not_change_the_result() {
         });
         assert!(psnr(&plenty, &none, 1.0) > 100.0, "{kind}: {} dB", psnr(&plenty, &none, 1.0));
     }
-}
-
-#[test]
-fn a_movie_gives_its_psf_and_its_molecules_in_nanometres() {
-    let desk = Desk::new();
-    let psf = Array::from_fn(&[11, 11], |at| {
-        (-((at[0].abs_diff(5).pow(2) + at[1].abs_diff(5).pow(2)) as f32) / 3.4).exp() / 10.68
-    });
-    let recording = simulate::pulses(&psf, &[40, 48], 60, 0.002, &mut random(0));
-    let slope = Array::from_fn(&[40, 48], |at| 100.0 + 2.0 * at[1] as f32);
-    desk.save(
-        "movie.tif",
-        &with_noise(recording.frames.zip(&slope, |light, base| 1000.0 * light + base), 3.0, &mut random(1)),
-    );
-    desk.ok("deconvolve movie.tif --pixel-size 100 -o out");
-    let found = desk.load("out/common.tif");
-    assert!(found.shape()[0] % 2 == 1 && (found.values().iter().sum::<f32>() - 1.0).abs() < 1e-4);
-    assert!(Score::new(&Array::stack(&[found]), &recording.common, false).unwrap().cosine > 0.999);
-
-    // The pulse is applied to a part, whose events must be placed in the whole movie.
-    desk.ok("deconvolve movie.tif --pixel-size 100 --common out/common.tif --frames 10: --crop 4:,8: -o part");
-    let table = desk.text("part/events.csv");
-    assert!(table.starts_with("id,frame,x [nm],y [nm],intensity [photon]\n"));
-    let events: Vec<Vec<f32>> =
-        table.lines().skip(1).map(|line| line.split(',').map(|cell| cell.parse().unwrap()).collect()).collect();
-    let truth = |event: &[f32]| {
-        recording.sparse[[event[1] as usize - 1, (event[3] / 100.0) as usize, (event[2] / 100.0) as usize]]
-    };
-    let right = events
-        .iter()
-        .filter(|event| {
-            (event[4] / (1000.0 * truth(event)) - 1.0).abs() < 0.15 && (event[2] % 100.0 - 50.0).abs() < 15.0
-        })
-        .count();
-    assert!(right > 100 && right * 10 > events.len() * 7, "{right} of {}", events.len());
-}
-
-#[test]
-fn a_volume_gives_its_psf() {
-    let desk = Desk::new();
-    desk.ok("simulate pulses --shape 24x24x24 --count 10 --theta 0.001 --noise 0.1 -o made");
-    assert!(number(&desk.ok("deconvolve made/frames.npy --truth made/common.npy")["truth"]["cosine"]) > 0.995);
-}
-
-#[test]
-fn a_spike_sits_where_a_one_sided_pulse_begins() {
-    let desk = Desk::new();
-    let pulse = Array::from_fn(&[241], |at| at[0].saturating_sub(119) as f32)
-        .mapv(|age| (-age / 20.0).exp() - (-age / 1.5).exp());
-    let recording = simulate::pulses(&pulse, &[4000], 6, 0.005, &mut random(0)).noisy(0.1, &mut random(1));
-    desk.save("traces.npy", &recording.frames);
-    let details = &desk.ok("deconvolve traces.npy -o out")["details"];
-    assert_eq!((&details["events"], &details["response"]), (&"one-sided".into(), &"linear".into()));
-    let [found, truth] = [desk.load("out/sparse.npy"), recording.sparse]
-        .map(|spikes| spikes.windows(vec![1, 3]).into_iter().map(|three| three.sum()).collect::<Vec<f32>>());
-    // The true pulse peaks at 0.75, and the one found at 1. Some of each spike goes to its neighbours.
-    let (cosine, size) =
-        (stats::cosine(&found, &truth), stats::dot(&found, &truth) / stats::dot(&truth, &truth) / 0.75);
-    assert!(cosine > 0.9 && (size - 1.0).abs() < 0.25, "{cosine}, {size}");
 }
 
 #[test]

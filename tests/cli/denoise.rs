@@ -223,7 +223,7 @@ fn photon_noise_is_taken_from_dark_and_bright_parts_alike() {
             .filter(|(_, light)| (**light > 100.0) == bright)
             .map(|(error, _)| *error)
             .collect();
-        assert!(stats::rms(&own) < 0.4, "{bright}: {}", stats::rms(&own));
+        assert!(stats::rms(&own) < 0.35, "{bright}: {}", stats::rms(&own));
     }
 }
 

@@ -9,10 +9,12 @@ mod library;
 mod manual;
 mod missing;
 mod mistakes;
+mod molecules;
 mod movies;
 mod real_noise;
 mod reproduce;
 mod shake;
+mod traces;
 mod train;
 mod volumes;
 

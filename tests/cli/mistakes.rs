@@ -95,6 +95,8 @@ fn a_flag_that_would_be_ignored_is_wrong_usage() {
         ("deconvolve made/frames.npy --kind periodic --size 5", "--size"),
         ("deconvolve made/frames.npy --method mgd --pixel-size 100", "--pixel-size"),
         ("deconvolve made/frames.npy --pixel-size 100", "--pixel-size"),
+        ("deconvolve made/frames.npy --gain 2", "--gain"),
+        ("deconvolve made/frames.npy --no-drift -o one.npy", "--no-drift"),
         ("deconvolve made/frames.npy --sigma 1", "--sigma"),
         ("deconvolve made/frames.npy --format npy -o one.npy", "--format"),
         ("deconvolve made/frames.npy --psf made/common.npy --kind pulses", "--kind"),

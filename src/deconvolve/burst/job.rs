@@ -4,7 +4,7 @@ use super::details::{Burst, Placement};
 use super::frames::Frames;
 use super::judge::{Blur, judge, left_alone};
 use super::model::Model;
-use super::search::find;
+use super::search::{MANY, find};
 use super::tone::Tone;
 use crate::context::Context;
 use crate::deconvolve::estimate::Estimate;
@@ -32,7 +32,23 @@ pub fn solve(stack: &Stack, side: Option<usize>, context: &Context) -> Result<Ou
     if frames.are_copies() {
         return only_first(stack, Measure::DistinctFrames, "the frames are copies of one photograph; give it alone");
     }
-    let Some(mut found) = find(&frames, side, context)? else {
+    let first = attempt(stack, &frames, &noise, side, false, context)?;
+    if first.judgement.verdict != Verdict::Doubtful || frames.count() as f32 <= MANY {
+        return Ok(first);
+    }
+    let second = attempt(stack, &frames, &noise, side, true, context)?;
+    Ok(if second.judgement.verdict == Verdict::Recovered { second } else { first })
+}
+
+fn attempt(
+    stack: &Stack,
+    frames: &Frames,
+    noise: &Noise,
+    side: Option<usize>,
+    late: bool,
+    context: &Context,
+) -> Result<Outcome<Estimate<Burst>>> {
+    let Some(mut found) = find(frames, side, late, context)? else {
         let reason =
             "the frames do not show one scene, so this is just the first; give photographs taken moments apart";
         return only_first(stack, Measure::FramesThatMatch, reason);
@@ -41,9 +57,9 @@ pub fn solve(stack: &Stack, side: Option<usize>, context: &Context) -> Result<Ou
     if let Blur::Absent = blur {
         (found.field, found.tone) = (found.field.without_blur(), Tone::Linear);
     }
-    let model = Model::new(&frames, &found, side, &noise);
+    let model = Model::new(frames, &found, side, noise);
     if let (Blur::Absent, 1) = (blur, frames.count()) {
-        return Ok(Outcome { judgement: left_alone(&noise), result: model.estimate(first(stack)?, &[]) });
+        return Ok(Outcome { judgement: left_alone(noise), result: model.estimate(first(stack)?, &[]) });
     }
     let (common, findings) = model.restore(!matches!(blur, Blur::Absent), context)?;
     let judgement = judge(&findings.iter().map(|own| own.evidence).collect::<Vec<_>>(), blur);

@@ -1,4 +1,4 @@
-//! Whether the picture explains the frames, and is sharper than they are. `benches/verdicts.rs` counts how often these
+//! Whether the picture explains the frames, and is sharper than they are. `benches/verdicts` counts how often these
 //! limits are wrong.
 
 use super::kernel::widths;
@@ -82,7 +82,7 @@ impl Evidence {
         };
         // Noise alone gives the sharpest frame up to twice the floor.
         let weights = fit.best.mapv(|best| (best - 2.0 * fit.floor).max(0.0) / (best + fit.floor));
-        let sharpness = detail(picture).zip(&fit.best, |own, best| ((own + fit.floor) / best).ln() / 2.0);
+        let sharpness = detail(picture).zip(&fit.sharpest(), |own, best| ((own + fit.floor) / best).ln() / 2.0);
         Self {
             detail: mean(&weights),
             failure: mean(&(&weights * &fit.failure)),

@@ -60,6 +60,13 @@ impl Fit {
         Self { details, best, floor, failure }
     }
 
+    /// The detail of the frame that has most over all. The most in each square would grow with the number of frames, which lie apart.
+    pub fn sharpest(&self) -> Array {
+        self.details
+            .part(stats::argmax(self.details.outer_iter().map(|own| own.sqrt().sum())))
+            .zip(&self.best, |own, best| if own > 0.0 { own } else { best })
+    }
+
     /// The `picture` `[channels, ...grid]`, with the merge where it failed.
     pub fn mended(&self, mut picture: Array, windows: &Windows, kernels: &Array) -> Array {
         /// A frame with a tenth less detail than the best counts a fifth as much.

@@ -35,10 +35,10 @@ const WARM_UP: usize = 4;
 const PRETENDED: f32 = 0.23;
 const FADING: f32 = 0.83;
 
-/// The total variation's weight is this many noise variances for the first number of frames, and grows with their
-/// root up to the second. Half this weight leaves ghosts, and twice loses 0.7 dB.
+/// The total variation's weight is this many noise variances for this number of frames, and grows with their root. Half this
+/// weight leaves ghosts, and twice loses 0.7 dB.
 const WEIGHT: f32 = 1.2;
-const WEIGHED_FRAMES: [usize; 2] = [4, 8];
+const WEIGHED_FRAMES: f32 = 4.0;
 
 /// Noise below this level counts only in proportion towards the picture's uncertainty; all of it oversharpens.
 const FAINT_NOISE: f32 = 0.5;
@@ -72,8 +72,7 @@ pub fn estimate(patch: &Patch, kernels: &Array, rounds: usize, context: &Context
         let fading = FADING.powi(round as i32);
         let pretended = Tensor::full([1], (PRETENDED * fading).max(noise), device);
         let sigma = if round >= WARM_UP { filled.loss.clone().max_pair(pretended) } else { pretended };
-        let weight =
-            sigma.clone().square() * (WEIGHT * (count.min(WEIGHED_FRAMES[1] as f32) / WEIGHED_FRAMES[0] as f32).sqrt());
+        let weight = sigma.clone().square() * (WEIGHT * (count / WEIGHED_FRAMES).sqrt());
         let prior = &TotalVariation { gradient, concavity: fading / count, pooled: false };
         let backprojection = patch.backprojection(&blurs, &filled);
         let problem = Problem { operator: &blurs, backprojection, variance: weight.clone(), prior, level: KNEE.sqrt() };

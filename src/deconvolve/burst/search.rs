@@ -38,8 +38,11 @@ const STARTS: [Start; 4] = [
 ];
 
 /// More frames than this start narrower, by this power. They pin each other, and a wide start would stay as blur that all share.
-const MANY: f32 = 8.0;
+pub const MANY: f32 = 8.0;
 const NARROWING: f32 = 0.3;
+
+/// Where the scene has no small shapes, blur that all share grows on the coarsest levels even so. This start passes them by.
+const LATE: Start = Start { side: 116.0, width: 2.0, handicap: 1.0 };
 
 /// The shorter sides at which the frames are aligned, and at which the starts are compared.
 const ALIGNED: f32 = 128.0;
@@ -79,13 +82,15 @@ pub struct SingleFit {
 
 struct Search<'a> {
     pyramid: Pyramid<'a>,
+    late: bool,
     context: &'a Context,
 }
 
-/// Nothing is found if the frames do not show one scene. `side` is that of the blurs, if it is known.
-pub fn find(frames: &Frames, side: Option<usize>, context: &Context) -> Result<Option<Found>> {
+/// Nothing is found if the frames do not show one scene. `side` is that of the blurs, if it is known. Many frames
+/// can start `late`.
+pub fn find(frames: &Frames, side: Option<usize>, late: bool, context: &Context) -> Result<Option<Found>> {
     let smallest = STARTS.iter().map(|start| start.side).fold(f32::INFINITY, f32::min);
-    let search = Search { pyramid: Pyramid::new(frames, side, smallest), context };
+    let search = Search { pyramid: Pyramid::new(frames, side, smallest), late, context };
     let (pyramid, meeting) = (&search.pyramid, search.pyramid.nearest(MEETING));
     context.progress.begin("finding the blur", pyramid.work_from(0));
     let Some(shifts) = align(pyramid.level(pyramid.nearest(ALIGNED))) else { return Ok(None) };
@@ -120,7 +125,7 @@ impl Search<'_> {
         };
         if !are_few(pyramid.level(0).count()) {
             let width = STARTS[0].width * (MANY / shifts.len() as f32).powf(NARROWING).min(1.0);
-            return from(&Start { width, ..STARTS[0] });
+            return from(&if self.late { LATE } else { Start { width, ..STARTS[0] } });
         }
         let scored = |start: &Start| {
             let field = from(start)?;

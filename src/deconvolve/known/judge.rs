@@ -1,4 +1,4 @@
-//! Whether the PSF was the input's blur. `benches/verdicts.rs` counts how often these limits are wrong.
+//! Whether the PSF was the input's blur. `benches/verdicts` counts how often these limits are wrong.
 
 use super::assess::fit_spectrum;
 use super::deblur::{Conditions, DECAY, deblur};

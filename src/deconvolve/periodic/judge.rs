@@ -1,4 +1,4 @@
-//! Whether the inputs that a filter gives are too sparse to be an accident. `benches/verdicts.rs` counts how
+//! Whether the inputs that a filter gives are too sparse to be an accident. `benches/verdicts` counts how
 //! often these limits are wrong.
 
 use super::refit::Model;

@@ -1,20 +1,20 @@
 //! One short pulse, sparse events, noise and a background, in one to three dimensions.
 //!
-//! The pulse is learnt from a part of the recording, and then applied to all of it, frame by frame.
-//! Each frame is divided by its own noise level, so every threshold here is in units of the noise.
+//! The pulse is learnt from a part of the recording, and then applied to all of it, frame by frame. There are three models:
+//! `cells` for calcium traces, `molecules` for movies of spots, and a `lasso` for any other pulse.
 
-mod background;
-mod decay;
+mod cells;
+mod drift;
 mod events;
-mod fit;
+mod found;
 mod job;
-mod judge;
-mod learn;
-mod model;
-mod refit;
+mod lasso;
+mod molecules;
+mod scene;
 mod shape;
-mod start;
 
-pub use events::{Event, events};
-pub use fit::Events;
-pub use job::{Pulses, solve};
+pub use cells::Cell;
+pub use drift::{Drift, Landmarks};
+pub use events::{Event, Events};
+pub use found::{Found, Pulses};
+pub use job::solve;

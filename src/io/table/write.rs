@@ -46,7 +46,7 @@ impl Rows {
     ///
     /// # Errors
     /// If it cannot be written there.
-    pub fn create(path: &Path, header: &[impl AsRef<[u8]>]) -> Result<Self> {
+    pub fn create(path: &Path, header: &[impl AsRef<str>]) -> Result<Self> {
         let staged = Staged::new(path)?;
         let mut rows = Self { writer: csv::Writer::from_writer(staged.handle()?), staged };
         rows.write(header).map(|()| rows)
@@ -56,8 +56,9 @@ impl Rows {
     ///
     /// # Errors
     /// If it cannot be written.
-    pub fn write(&mut self, cells: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<()> {
-        self.writer.write_record(cells).at(self.staged.path())
+    pub fn write(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+        let written = cells.into_iter().try_for_each(|cell| self.writer.write_field(&*inert(cell.as_ref())));
+        written.and_then(|()| self.writer.write_record(None::<&[u8]>)).at(self.staged.path())
     }
 
     /// Completes the file, which then only has to be committed.

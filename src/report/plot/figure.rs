@@ -1,13 +1,11 @@
 //! Panels under a title.
 
-use std::sync::Once;
-
 use plotters::prelude::*;
 
-use super::canvas::{Area, Drawn, FONT};
+use super::canvas::{Area, Drawn, FONT, painted};
 use super::chart::{Chart, Map};
 use super::picture::{self, Tones};
-use crate::frames::{Array, ArrayExt};
+use crate::frames::Array;
 
 /// One part of a [`Figure`].
 pub enum Panel {
@@ -34,13 +32,10 @@ pub struct Figure {
 impl Figure {
     /// The picture `[height, width, 3]` with values in 0..255.
     pub fn draw(&self) -> Array {
-        static FONTS: Once = Once::new();
-        FONTS.call_once(|| drop(plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular())));
         let (rows, width) = (self.panels.len().div_ceil(self.columns), self.columns * self.cell[0]);
         let lines = wrap(&self.title, width / 8);
         let banner = 24 + 20 * lines.len();
         let height = banner + rows * self.cell[1];
-        let mut pixels = vec![255; 3 * width * height];
         let draw = |root: Area| -> Drawn {
             for (i, line) in lines.iter().enumerate() {
                 let (size, top) = if i == 0 { (22, 8) } else { (16, 16 + 20 * i as i32) };
@@ -53,9 +48,7 @@ impl Figure {
                 Panel::Map(map) => map.draw(&titled(area, &map.chart.title)?),
             })
         };
-        let root = BitMapBackend::with_buffer(&mut pixels, (width as u32, height as u32)).into_drawing_area();
-        draw(root).expect("drawing into memory with the built-in font cannot fail");
-        Array::new(&[height, width, 3], pixels.into_iter().map(f32::from).collect())
+        painted(vec![255; 3 * width * height], [height, width], draw)
     }
 }
 

@@ -8,4 +8,5 @@ mod picture;
 
 pub use chart::{Chart, Map, Series, Style};
 pub use figure::{Figure, Panel};
+pub(crate) use picture::with_scale_bar;
 pub use picture::{Tones, sheet};

@@ -2,7 +2,7 @@
 
 use plotters::prelude::*;
 
-use super::canvas::{Area, Drawn};
+use super::canvas::{Area, Drawn, FONT, painted};
 use crate::frames::{Array, ArrayExt, stats};
 
 /// Which values are shown as black and as white.
@@ -32,6 +32,20 @@ pub fn sheet(pictures: &Array, columns: usize, gap: f32) -> Array {
     Array::from_fn(&[count.div_ceil(columns) * height - 1, columns * width - 1], |at| {
         let within = [at[0] / height * columns + at[1] / width, at[0] % height, at[1] % width];
         if within.iter().zip(pictures.shape()).all(|(i, length)| i < length) { pictures[within] } else { gap }
+    })
+}
+
+/// A `picture` `[height, width]` in 0..1 as glowing colours, over a strip with a bar of this `length` and its `label`.
+pub(crate) fn with_scale_bar(picture: &Array, length: f32, label: &str) -> Array {
+    /// The strip's height, and the least width.
+    const STRIP: usize = 40;
+    const NARROWEST: usize = 160;
+    let [height, width] = [picture.shape()[0] + STRIP, picture.shape()[1].max(NARROWEST)];
+    let glow = |value: f32| [0.0, 1.0, 2.0].map(|start| (255.0 * (3.0 * value - start)) as u8);
+    painted(picture.padded(&[height, width]).into_iter().flat_map(glow).collect(), [height, width], |root| {
+        let (top, end) = ((height - STRIP) as i32, 12 + length.round() as i32);
+        root.draw(&Rectangle::new([(12, top + 17), (end, top + 23)], WHITE.filled()))?;
+        Ok(root.draw_text(label, &(FONT, 22).into_font().color(&WHITE), (end + 10, top + 11))?)
     })
 }
 

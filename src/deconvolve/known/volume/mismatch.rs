@@ -4,7 +4,7 @@ use std::ops::Add;
 
 use ndarray::{Axis, Slice};
 
-use crate::frames::filter::{binned, correlated};
+use crate::frames::filter::{binned, chequerboard};
 use crate::frames::{Array, ArrayExt, stats};
 
 /// Detail is the second difference along each axis, of pairs of slices that are binned by these.
@@ -35,9 +35,7 @@ pub struct Mismatch([Band; 3 * BINS.len()]);
 impl Mismatch {
     /// Of the `predicted` values and the `residual` that they leave.
     pub fn new(predicted: &Array, residual: &Array) -> Self {
-        // No lens passes a chequerboard, so that shows the noise.
-        let chequer = correlated(&correlated(residual, 1, &[1.0, -2.0, 1.0]), 2, &[1.0, -2.0, 1.0]);
-        let variance = (stats::rms(&chequer.values()) / 6.0).powi(2);
+        let variance = stats::rms(&chequerboard(residual).values()).powi(2);
         let pairs = [predicted, residual].map(|own| {
             let every_other =
                 |first: isize| own.slice_axis(Axis(0), Slice::new(first, Some(own.shape()[0] as isize / 2 * 2), 2));

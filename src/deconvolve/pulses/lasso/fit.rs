@@ -5,6 +5,7 @@ use burn::tensor::Tensor;
 use super::background::{Observed, Scales};
 use crate::compute::Spectrum;
 use crate::context::Context;
+use crate::deconvolve::pulses::events::Events;
 use crate::error::Result;
 use crate::operator::Convolution;
 use crate::prior::Sparsity;
@@ -17,18 +18,6 @@ const RELAXATION: f32 = 1.7;
 
 /// ADMM steps between two refills of the margin.
 const STEPS: usize = 5;
-
-/// What the events are like.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Events {
-    /// Of either sign, like reflections.
-    Signed,
-    /// Of one sign, like molecules.
-    Positive,
-    /// Of one sign, each starting a pulse that rises fast and decays, like a neuron's spikes.
-    OneSided,
-}
 
 /// The events of one pulse at one threshold: they minimise
 /// ½‖high-pass(frames − pulse ⊛ events)‖² + level ‖events‖₁.
@@ -65,11 +54,8 @@ impl<'a> Lasso<'a> {
         let (high_pass, variance) = (Spectrum::real(self.scales.detail.clone()), Tensor::ones([1], fourier.device()));
         for _ in 0..refills {
             let observed = fourier.spectra(fit.frames.clone());
-            // Reweighting lets large events go unshrunk. Spikes in bursts do better without it.
-            let weights = match self.kind {
-                Events::OneSided => Tensor::full([1, 1], self.level, fourier.device()),
-                Events::Signed | Events::Positive => (fit.events().abs() + self.level).recip() * self.level.powi(2),
-            };
+            // Reweighting lets large events go unshrunk.
+            let weights = (fit.events().abs() + self.level).recip() * self.level.powi(2);
             let problem = Problem {
                 operator: &self.operator,
                 backprojection: fourier.frames(&observed, Some(&self.backproject)),

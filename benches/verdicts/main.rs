@@ -1,8 +1,10 @@
 //! How often `deconvolve`'s verdict is wrong, both ways, over simulated problems from easy to hopeless.
 //!
-//!     cargo bench --bench verdicts [-- SEED]
+//!     cargo bench --bench verdicts [-- SEED [FAMILY...]]
 //!
 //! The table goes to standard output, and each problem's evidence to standard error as a line of JSON.
+
+mod recordings;
 
 use rand::RngExt;
 use rayon::prelude::*;
@@ -28,12 +30,6 @@ fn filters(random: &mut Random) -> (Array, Option<Array>) {
     let (count, theta) = (between(2.0, 200.0, random) as usize, random.random_range(0.05..0.7));
     let noise = if random.random_bool(0.5) { 0.0 } else { between(0.003, 0.3, random) };
     with_truth(simulate::periodic(Array::stack(&[filter]), count, theta, random).noisy(noise, random))
-}
-
-fn pulses(extent: &[usize], count: f32, theta: f32, random: &mut Random) -> (Array, Option<Array>) {
-    let pulse = simulate::pulse_shape(extent.len(), random);
-    let (count, theta) = (between(count / 20.0, count, random) as usize, between(theta / 100.0, theta, random));
-    with_truth(simulate::pulses(&pulse, extent, count, theta, random).noisy(between(0.02, 3.0, random), random))
 }
 
 fn scene(random: &mut Random) -> Array {
@@ -72,7 +68,7 @@ fn broken(random: &mut Random) -> (Array, Option<Array>) {
     let frames = match random.random_range(0..7) {
         0 => simulate::bernoulli_gaussian(&[40, 48, 48], 0.005, random).abs(),
         1 => Array::stack(&[false, true].map(|turned| scene(random).part(0).moved(usize::from(turned), 0))),
-        2 => repeated(movie(1.3, 1, random).part(0), random.random_range(4..40)),
+        2 => repeated(movie(1.3, 1, random).part(0), random.random_range(16..60)),
         3 => {
             let stars = random.clone();
             Array::stack(
@@ -83,8 +79,10 @@ fn broken(random: &mut Random) -> (Array, Option<Array>) {
         }
         4 => halves(movie(1.1, 60, random), &movie(random.random_range(1.7..2.5), 60, random)),
         5 => {
-            let scene = scene(random);
-            halves(simulate::burst(&scene, 6, 17, random).frames, &simulate::burst(&scene, 6, 17, random).frames)
+            // Noise and drift through a pulse, with no events.
+            let (length, decay) = (between(500.0, 5000.0, random) as usize, between(3.0, 50.0, random));
+            let trace = |_| simulate::calcium(&simulate::gaussian(&[length], random).values(), 0.5, decay);
+            Array::stack(&(0..4).map(trace).collect::<Vec<_>>())
         }
         _ => simulate::gaussian(&[40, 32, 32], random),
     };
@@ -155,12 +153,13 @@ fn known(true_psf: bool) -> Trial {
 }
 
 fn main() -> Result<()> {
-    let families: [(&str, usize, Trial); 8] = [
-        ("random filters", 150, blind(filters)),
-        ("traces", 100, blind(|random| pulses(&[600], 40.0, 0.3, random))),
-        ("movies", 80, blind(|random| pulses(&[40, 40], 80.0, 0.05, random))),
+    let families: [(&str, usize, Trial); 9] = [
+        ("filters", 200, blind(filters)),
+        ("echoes", 200, blind(recordings::echoes)),
+        ("molecules", 200, Box::new(recordings::molecules)),
+        ("neurons", 200, Box::new(recordings::neurons)),
         ("bursts", 60, blind(bursts)),
-        ("broken models", 70, blind(broken)),
+        ("broken models", 140, blind(broken)),
         ("true PSFs", 60, known(true)),
         ("wrong PSFs", 60, known(false)),
         ("single photographs", 60, blind(one_photograph)),
@@ -169,10 +168,23 @@ fn main() -> Result<()> {
         "| Problems | Count | Recovered, right | Recovered, wrong | Not trusted, right | Not trusted, wrong |\n|---|---|---|---|---|---|"
     );
     let seed = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(0);
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|word| word.starts_with(char::is_alphabetic)).collect();
     for (family, (name, count, run)) in families.into_iter().enumerate() {
+        if !(chosen.is_empty() || chosen.iter().any(|word| name.starts_with(word))) {
+            continue;
+        }
         let outcome = |trial: usize| {
             let (judgement, right) = run(&Context { seed, ..Context::default() }.inner(family).inner(trial))?;
-            eprintln!("{}", serde_json::json!([name, trial, right, judgement]));
+            eprintln!(
+                "{}",
+                serde_json::json!([
+                    name,
+                    trial,
+                    right,
+                    judgement,
+                    Context { seed, ..Context::default() }.inner(family).inner(trial).seed
+                ])
+            );
             Ok((judgement.is_some_and(|judgement| judgement.verdict == Verdict::Recovered), right))
         };
         let outcomes = (0..count).into_par_iter().map(outcome).collect::<Result<Vec<_>>>()?;

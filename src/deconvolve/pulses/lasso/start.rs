@@ -4,10 +4,8 @@
 use burn::tensor::{Device, Tensor};
 
 use super::background::Scales;
-use super::decay::Decays;
-use super::shape::centred;
-use crate::compute::{Spectra, Spectrum, map_parts, scalar, value_and_gradient, values, vector};
-use crate::frames::filter::box_blurred;
+use crate::compute::{Spectra, Spectrum, map_parts, value_and_gradient};
+use crate::deconvolve::pulses::shape::centred;
 use crate::frames::{Array, ArrayExt, stats};
 use crate::operator::Grid;
 
@@ -15,8 +13,8 @@ use crate::operator::Grid;
 /// spot, and above the scatter of the estimate.
 const REACH: f32 = 0.15;
 
-/// Values this skewed are of one sign. Signed echoes gave 0.01, spots 0.94, calcium's steps 0.5 to 0.9.
-pub const SKEW: f32 = 0.3;
+/// In a short recording it must stand so many standard errors high besides.
+const BY_CHANCE: f32 = 3.0;
 
 /// A ring-shaped PSF needed 8.
 const SPHERE_STEPS: usize = 12;
@@ -37,12 +35,21 @@ pub fn reach(frames: &Array, device: &Device) -> Vec<f32> {
         Grid::new(extent, &extent.iter().map(|length| (length / 4).min(longest) * 2 + 1).collect::<Vec<_>>(), device);
     let first = extent.iter().map(|length| (length / 16).clamp(2, guess) as f32).collect();
     let placed = grid.place(frames);
+    // Neighbouring traces of a seismic stack are nearly one and the same.
+    let values = frames.values();
+    let pairs = values.chunks(grid.area()).zip(values.chunks(grid.area()).skip(1));
+    let alike = stats::median(pairs.take(8).map(|(a, b)| stats::cosine(a, b).powi(2)));
+    let distinct = grid.area() as f32 + (frames.len() - grid.area()) as f32 * (1.0 - alike) / (1.0 + alike);
     (0..2).fold(first, |reach: Vec<f32>, _| {
         let scales = Scales::new(grid.clone(), &reach);
         let flat = grid.fourier.spectra(scales.flat(placed.clone()));
         let signal = grid.fourier.cross(&flat, &flat).re / frames.len() as f32 - scales.detail.square();
         let lags = grid.near_origin(&Spectrum::real(signal)).abs();
-        let least = REACH * lags.values()[lags.len() / 2];
+        let peak = lags.values()[lags.len() / 2];
+        // Bartlett's standard error of a correlation, from the lags that stand out in any case.
+        let width: f32 =
+            lags.iter().map(|lag| lag / peak).filter(|&share| share > 0.5).map(|share| share * share).sum();
+        let least = peak * (BY_CHANCE * (width / distinct).sqrt()).clamp(REACH, 0.7);
         let strong: Vec<_> = lags.indexed_iter().filter(|(_, lag)| **lag > least).map(|(at, _)| at).collect();
         let furthest =
             |axis: usize| strong.iter().map(|at| at[axis].abs_diff(lags.shape()[axis] / 2)).fold(1, usize::max);
@@ -50,31 +57,8 @@ pub fn reach(frames: &Array, device: &Device) -> Vec<f32> {
     })
 }
 
-/// Whether traces step up more steeply than down, at some scale within the reach.
-pub fn rises_abruptly(flat: &Array, reach: f32) -> bool {
-    (0..(reach.log2() as u32).max(1)).any(|octave| {
-        let (radius, span) = ((1 << octave) / 2, (1 << octave) / 2 * 2 + 1);
-        let smooth = box_blurred(flat, 1, radius).into_values();
-        let steps = smooth
-            .chunks(flat.shape()[1])
-            .flat_map(|trace| trace.iter().skip(span).zip(trace).map(|(after, before)| after - before));
-        stats::skew(&steps.collect::<Vec<_>>()) > SKEW
-    })
-}
-
-/// The rise and decay that best fits a rough `pulse` from its onset on, beginning at its first sample;
-/// and the decay's time constant.
-pub fn one_sided(pulse: &Array, device: &Device) -> (Array, f32) {
-    let peak = pulse.peak()[0];
-    let onset = (0..peak).rev().find(|&i| pulse[[i]] < pulse[[peak]] / 2.0).map_or(peak, |i| i + 1);
-    let length = pulse.len() - onset;
-    let one_event = vector((0..length).map(|lag| f32::from(lag == 0)).collect(), device);
-    let (fitted, decay) = Decays::new(length, device).fit(one_event, vector(pulse.values()[onset..].to_vec(), device));
-    (Array::new(&[length], values(fitted)), scalar(decay))
-}
-
-/// The pulse whose inverse makes the `flat` frames spikiest, and the excess kurtosis that it gives.
-pub fn on_sphere(grid: &Grid, flat: &Array, signed: bool) -> (Array, f32) {
+/// The pulse whose inverse makes the `flat` frames spikiest.
+pub fn on_sphere(grid: &Grid, flat: &Array, signed: bool) -> Array {
     let (fourier, device, samples) = (&grid.fourier, grid.device(), flat.len() as f32);
     let taper = Array::from_fn(&grid.extent, |at| {
         let fade = |axis: usize| {
@@ -107,9 +91,5 @@ pub fn on_sphere(grid: &Grid, flat: &Array, signed: bool) -> (Array, f32) {
             .shortened(&fourier.spectrum(pulls.into_iter().reduce(|a, b| a + b).expect("there are frames") / samples));
         phase = pull.scaled(pull.power().sqrt().clamp_min(1e-20).recip());
     }
-    let fourth: f32 =
-        map_parts(device, &white, |part| scalar(fourier.frames(part, Some(&phase)).square().square().sum()))
-            .iter()
-            .sum();
-    (centred(&grid.near_origin(&phase.conj().scaled(gain)).unit()), fourth / samples - 3.0)
+    centred(&grid.near_origin(&phase.conj().scaled(gain)).unit())
 }

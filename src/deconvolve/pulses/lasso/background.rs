@@ -1,20 +1,14 @@
-//! What lies under the events: a static scene, a smooth drift, and noise.
+//! What lies under the events: a smooth drift, and noise.
 
 use std::f32::consts::TAU;
 
 use burn::tensor::Tensor;
 
 use crate::compute::Spectrum;
-use crate::error::Result;
 use crate::frames::filter::filled;
-use crate::frames::{Array, ArrayExt, Stack, stats};
+use crate::frames::{Array, ArrayExt, stats};
 use crate::noise::Noise;
 use crate::operator::Grid;
-
-/// From this many pictures on, each pixel's lower quartile is within a third of the noise; and from the
-/// second number, within a seventh. No more than the third number of samples is read for it.
-const STATIC_FRAMES: [usize; 2] = [16, 100];
-const STATIC_SAMPLES: usize = 1 << 24;
 
 /// Background is what has a period of more than this many reaches of the pulse. At 12, a curved
 /// background got into the PSF.
@@ -25,24 +19,6 @@ const LEAST_NOISE: f32 = 0.01;
 
 /// The background is continued only as far into the margin as this share of its filter lies in the frame.
 const LEAST_COVERAGE: f32 = 0.2;
-
-/// What a movie shows in every frame: each pixel's lower quartile. Traces have no such thing.
-pub fn static_scene(stack: &Stack) -> Result<Array> {
-    let (extent, [fewest, most]) = (stack.extent(), STATIC_FRAMES);
-    if extent.len() == 1 || stack.count() < fewest {
-        return Ok(Array::zeros(extent));
-    }
-    let frames = stack.survey((STATIC_SAMPLES / stack.size()).clamp(fewest, most), usize::MAX)?;
-    let count = frames.shape()[0];
-    let quartile = |pixel: &mut [f32]| {
-        // Missing samples sort last, whatever their sign.
-        pixel.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = f32::NAN.abs());
-        let present = pixel.iter().filter(|value| !value.is_nan()).count();
-        *pixel.select_nth_unstable_by(present.saturating_sub(1) / 4, f32::total_cmp).1
-    };
-    let quartiles = frames.moved(0, extent.len()).values_mut().chunks_mut(count).map(quartile).collect();
-    Ok(filled(Array::new(&extent, quartiles), extent.len()))
-}
 
 /// Frames `[count, ...extent]` without the static scene and their means, in units of their noise.
 pub struct Normalised {
@@ -75,6 +51,14 @@ impl Normalised {
         };
         let noises = frames.values_mut().chunks_mut(scene.len()).map(normalise).collect();
         Self { seen: frames.has_gaps().then(|| frames.seen()), frames: filled(frames, scene.ndim()), noises }
+    }
+
+    /// The first or the `later` half of each frame's first axis. Neighbouring frames may be alike, but these are not.
+    pub fn half(&self, later: bool) -> Self {
+        let mut shape = self.frames.shape().to_vec();
+        shape[1] /= 2;
+        let part = |all: &Array| all.resampled(&shape, |axis, i| if axis == 1 && later { i + shape[1] } else { i });
+        Self { frames: part(&self.frames), seen: self.seen.as_ref().map(part), noises: self.noises.clone() }
     }
 
     /// The frames on a grid, times a `sign`.

@@ -1,0 +1,13 @@
+//! Neurons' spikes from their calcium traces. Each spike starts a pulse that rises fast and decays.
+
+mod climb;
+mod firing;
+mod indicator;
+mod member;
+mod population;
+mod posterior;
+mod smoother;
+mod state;
+mod trace;
+
+pub use population::{Cell, Population};
