@@ -179,9 +179,12 @@ pub fn opened(array: &Array, rank: usize, radius: usize) -> Array {
     dilated(-dilated(-array, rank, radius), rank, radius)
 }
 
-/// What a chequerboard of 3×3 shows in the last two axes, in the units of white noise. No lens passes one, so that is noise.
-pub fn chequerboard(array: &Array) -> Array {
-    [2, 1].into_iter().fold(array / 6.0, |array, back| correlated(&array, array.ndim() - back, &[1.0, -2.0, 1.0]))
+/// What a chequerboard of 3×3 squares of this `side` shows in the last two axes, in the units of white noise. No lens passes one of
+/// single pixels, so that is noise.
+pub fn chequerboard(array: &Array, side: usize) -> Array {
+    let mut taps = vec![0.0; 2 * side + 1];
+    (taps[0], taps[side], taps[2 * side]) = (1.0, -2.0, 1.0);
+    [2, 1].into_iter().fold(array / 6.0, |array, back| correlated(&array, array.ndim() - back, &taps))
 }
 
 /// Catmull and Rom's weights for the four samples around a point that is `t` past the second.

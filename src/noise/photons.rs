@@ -15,6 +15,9 @@ const MOST: f32 = 1e6;
 const PASSES: usize = 6;
 const OUTLIER: f32 = 16.0;
 
+/// A gain is known from this many standard errors on, which overlapping samples understate.
+const SIGNIFICANT: f64 = 5.0;
+
 /// About the most samples that are fitted, and the share of them that lies below the line's dark end.
 const SAMPLES: usize = 1 << 16;
 const DARKEST: f32 = 0.2;
@@ -24,7 +27,7 @@ const DARKEST: f32 = 0.2;
 pub struct Photons {
     pub gain: f32,
     pub zero: f32,
-    /// Whether the noise grows with brightness. If not, the gain is only a small one that makes it even.
+    /// Whether the noise grows with brightness. If not, the gain only describes an even noise.
     pub counted: bool,
 }
 
@@ -41,7 +44,7 @@ impl Photons {
             means
                 .into_values()
                 .into_iter()
-                .zip(chequerboard(slice).into_values())
+                .zip(chequerboard(slice, 1).into_values())
                 .step_by(every)
                 .map(|(mean, chequer)| [mean, chequer * chequer])
         };
@@ -74,8 +77,13 @@ impl Photons {
                     weight: f64::from(variance).powi(-2),
                 }
             };
-            let (least, gain) = stats::fit_line(&samples.iter().map(point).collect::<Vec<_>>());
-            Self::line(dark, high, least as f32, gain as f32)
+            let points: Vec<Point> = samples.iter().map(point).collect();
+            let (least, gain) = stats::fit_line(&points);
+            let moment = |power: i32| points.iter().map(|point| point.weight * point.x.powi(power)).sum::<f64>();
+            // A square's variance is twice its mean's square.
+            let error = (2.0 / (moment(2) - moment(1).powi(2) / moment(0))).sqrt();
+            let line = Self::line(dark, high, least as f32, gain as f32);
+            Self { counted: line.counted && gain > SIGNIFICANT * error, ..line }
         })
     }
 

@@ -60,13 +60,16 @@ fn blanks_gaps_bleaching_and_jumps_give_no_false_spikes() {
     type Change = fn(usize, f32) -> f32;
     let (desk, (trace, truth)) = (Desk::new(), cell(10.0, 0));
     let changes: [(&str, Change); 5] = [
-        (
-            "blank frames",
-            |t, value| if [0, 700, 701, 702].contains(&t) || (1200..1260).contains(&t) { 0.0 } else { value + 5.0 },
-        ),
+        ("blank frames", |t, value| {
+            if [0, 300].contains(&t) || (700..712).contains(&t) || (1200..1260).contains(&t) {
+                0.0
+            } else {
+                value + 5.0
+            }
+        }),
         ("missing frames", |t, value| if (1000..1040).contains(&t) { f32::NAN } else { value }),
         ("bleaching", |t, value| value + 8.0 * (-(t as f32) / 60.0).exp()),
-        ("jumps", |t, value| value + 3.0 * f32::from((600..1400).contains(&t))),
+        ("jumps", |t, value| value + 3.0 * f32::from((600..700).contains(&t) || t > 1400)),
         ("downwards", |_, value| -value),
     ];
     for (name, change) in changes {

@@ -28,12 +28,13 @@ const FINEST: f32 = 0.2;
 /// The halves of the field are the squares of a chequerboard of this side.
 const SQUARE: f32 = 8.0;
 
-/// The halves agree on a stretch if they are within this many pixels, as chance has it once in thirty; and must on this share.
-const AGREED: f32 = 0.6;
+/// The halves agree on a stretch along an axis if they are within this many pixels, as chance has it once in seven; and must on this
+/// share of the stretches.
+const AGREED: f32 = 0.4;
 const AGREEING: f32 = 0.75;
 
-/// The path's variance must be this many times its error's. With eight stretches chance gives that once in 2,000.
-const SIGNIFICANT: f32 = 6.0;
+/// The path's variance along an axis must be this many times its error's. With eight stretches chance gives that once in 500.
+const SIGNIFICANT: f32 = 10.0;
 
 /// A row and a column, in pixels.
 type Point = [f32; 2];
@@ -60,8 +61,8 @@ pub struct Landmarks {
 /// A path through time.
 #[derive(Clone, Debug)]
 pub struct Drift {
-    /// Frames, each with the shift there.
-    knots: Vec<(f32, Point)>,
+    /// Down and across: frames, each with the shift there. There are none along an axis that shows no drift.
+    knots: [Vec<[f32; 2]>; 2],
     /// The standard deviation of a shift's error along one axis, in pixels.
     pub error: f32,
 }
@@ -156,13 +157,13 @@ impl Landmarks {
         let width = (2f32.sqrt() * stats::median(self.kept.iter().map(|own| own.uncertainty))).clamp(FINEST, 1.0);
 
         // First each stretch is laid over those before it.
-        let (mut map, mut shift, mut knots) = (Map::default(), [0.0; 2], Vec::new());
+        let (mut map, mut shift, mut knots) = (Map::default(), [0.0; 2], [Vec::new(), Vec::new()]);
         for (i, own) in stretches.iter().enumerate() {
             let further =
                 if i == 0 { shift } else { map.shift(i, own.iter().map(|own| minus(own.at, shift)), 2.0 * width) };
             shift = [shift[0] + further[0], shift[1] + further[1]];
             map.extend(i, own.iter().map(|own| minus(own.at, shift)));
-            knots.push((times[i], shift));
+            (0..2).for_each(|axis| knots[axis].push([times[i], shift[axis]]));
         }
         // Then twice over all the others, with each half apart.
         let mut path = Drift { knots, error: 0.0 };
@@ -175,29 +176,37 @@ impl Landmarks {
                         own.iter().map(steadied).filter(|&at| square(at, SQUARE).iter().sum::<i32>() & 1 == half);
                     map.shift(i, points, width)
                 });
-                let ([y, x], so_far) = (minus(a, b), path.interpolated(times[i]));
-                let shift = [0, 1].map(|axis| so_far[axis] + f32::midpoint(a[axis], b[axis]));
-                (y.hypot(x) < AGREED).then_some(((times[i], shift), (y * y + x * x) / 8.0))
+                let so_far = path.interpolated(times[i]);
+                [0, 1].map(|axis| ([times[i], so_far[axis] + f32::midpoint(a[axis], b[axis])], a[axis] - b[axis]))
             };
-            let (knots, variances): (Vec<_>, Vec<_>) = stretches.par_iter().enumerate().filter_map(halves).unzip();
-            if (knots.len() as f32) < AGREEING * stretches.len() as f32 {
+            let found: Vec<_> = stretches.par_iter().enumerate().map(halves).collect();
+            // Along straight filaments only one axis shows anything.
+            let [(down, first), (across, second)] = [0, 1].map(|axis| {
+                let (knots, gaps): (Vec<[f32; 2]>, Vec<f32>) =
+                    found.iter().map(|own| own[axis]).filter(|(_, gap)| gap.abs() < AGREED).unzip();
+                let (shifts, error): (Vec<f32>, _) =
+                    (knots.iter().map(|knot| knot[1]).collect(), stats::rms(&gaps) / 2.0);
+                let real = knots.len() as f32 >= AGREEING * found.len() as f32
+                    && stats::deviation(&shifts).powi(2) > SIGNIFICANT * error * error;
+                if real { (knots, error) } else { (Vec::new(), 0.0) }
+            });
+            if down.is_empty() && across.is_empty() {
                 return None;
             }
-            path = Drift { knots, error: stats::mean(&variances).sqrt() };
+            path = Drift { knots: [down, across], error: first.max(second) };
         }
-        let variance = |axis: usize| {
-            stats::deviation(&path.knots.iter().map(|(_, shift)| shift[axis]).collect::<Vec<_>>()).powi(2)
-        };
-        (f32::midpoint(variance(0), variance(1)) > SIGNIFICANT * path.error.powi(2)).then_some(path)
+        Some(path)
     }
 }
 
 impl Drift {
     /// Straight between the knots, and on beyond them.
     fn interpolated(&self, time: f32) -> Point {
-        let next = self.knots.partition_point(|knot| knot.0 < time).clamp(1, self.knots.len() - 1);
-        let [(start, from), (end, to)] = [self.knots[next - 1], self.knots[next]];
-        [0, 1].map(|axis| from[axis] + (to[axis] - from[axis]) * ((time - start) / (end - start)).clamp(-1.0, 2.0))
+        self.knots.each_ref().map(|knots| {
+            let next = knots.partition_point(|knot| knot[0] < time).min(knots.len().saturating_sub(1)).max(1);
+            let Some(&[[start, from], [end, to]]) = knots.get(next - 1..=next) else { return 0.0 };
+            from + (to - from) * ((time - start) / (end - start)).clamp(-1.0, 2.0)
+        })
     }
 
     /// How far down and across the specimen has moved from the first frame to this one, in pixels.

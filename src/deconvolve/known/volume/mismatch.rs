@@ -35,7 +35,7 @@ pub struct Mismatch([Band; 3 * BINS.len()]);
 impl Mismatch {
     /// Of the `predicted` values and the `residual` that they leave.
     pub fn new(predicted: &Array, residual: &Array) -> Self {
-        let variance = stats::rms(&chequerboard(residual).values()).powi(2);
+        let variance = stats::rms(&chequerboard(residual, 1).values()).powi(2);
         let pairs = [predicted, residual].map(|own| {
             let every_other =
                 |first: isize| own.slice_axis(Axis(0), Slice::new(first, Some(own.shape()[0] as isize / 2 * 2), 2));

@@ -8,10 +8,9 @@ use super::trace::{Prepared, Trace};
 /// The most samples of a trace on which they are chosen.
 const STRETCH: usize = 1 << 13;
 
-/// Evidence that is beyond chance, in nats: odds of 20,000 to 1. Two models that are both wrong differ besides by up to this many
-/// times the root of what either explains.
-const DECISIVE: f64 = 10.0;
-const BY_CHANCE: f64 = 1.3;
+/// Evidence that is beyond chance, in nats: odds of 150 to 1. Two models that are both wrong differ besides by about the root
+/// of what either explains.
+const DECISIVE: f64 = 5.0;
 
 /// The first guess at the spikes in one decay time.
 const FIRST_COUNT: f32 = 0.7;
@@ -50,7 +49,7 @@ impl Member {
 
     /// The evidence that tells one model from another.
     pub fn decisive(&self) -> f64 {
-        DECISIVE + BY_CHANCE * (self.samples() as f64 * f64::from(self.deviation).powi(2).ln_1p() / 2.0).sqrt()
+        DECISIVE + (self.samples() as f64 * f64::from(self.deviation).powi(2).ln_1p() / 2.0).sqrt()
     }
 
     pub fn firing(&self) -> Firing {

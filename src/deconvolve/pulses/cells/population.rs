@@ -24,7 +24,7 @@ const KNEE: f32 = 2.0;
 /// No real trace follows the model, and correlated noise passes for a slow rise or a bend. So these must gain this much evidence for
 /// each sample: a rise that is e times as slow, and the bend.
 const SLOWER: f32 = 0.02;
-const BENT: f64 = 0.008;
+const BENT: f64 = 0.0085;
 
 /// The logarithms of cells' decay times are taken to differ by at least this, and by the second figure if there are under
 /// four cells to tell.
@@ -140,6 +140,7 @@ impl Population {
         };
         let member = Member::new(&trace, self.indicator, self.sign, self.spread);
         let (sign, decay, arrow) = (member.sign, member.decay, member.arrow_of_time(self.indicator) as f32);
+        let trace = trace.without_jumps(sign, decay);
         let found = trace.under(&Indicator { decay, ..self.indicator }, sign, true).posterior(member.firing());
         let correlation = found.correlation(decay as usize / 4 + 3);
         let judgement = judgement

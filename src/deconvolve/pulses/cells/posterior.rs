@@ -69,7 +69,11 @@ pub fn posterior(samples: &[Sample], firing: Firing, indicator: &Indicator) -> P
     let (mut beliefs, length, mut variance) = (vec![firing.moments(); samples.len()], samples.len() as f64, 0.0);
     for _ in 1..PASSES {
         let (mut sum, mut squares) = (0.0, 0.0);
-        for (pull, belief) in smooth(samples, &beliefs, indicator).pulls.into_iter().zip(&mut beliefs) {
+        let pulls = smooth(samples, &beliefs, indicator).pulls;
+        // Where nothing was seen the prior stands.
+        for ((pull, belief), _) in
+            pulls.into_iter().zip(&mut beliefs).zip(samples).filter(|(_, sample)| !sample.value.is_nan())
+        {
             let moments = firing.tilted(cavity(*belief, pull)).moments;
             (sum, squares) = (sum + moments.mean, squares + moments.mean.powi(2) + moments.variance);
             *belief = matched(*belief, pull, moments, firing.size < FAINT);

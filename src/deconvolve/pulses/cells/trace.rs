@@ -14,7 +14,7 @@ const LEAST_NOISE: f32 = 0.01;
 /// A dropout, as when a shutter closes, falls and returns by this many noise levels within so many samples, and lies among this
 /// share of the darkest ones.
 const DROP: f32 = 6.0;
-const LONGEST_DROPOUT: usize = 8;
+const LONGEST_DROPOUT: usize = 200;
 const DARKEST: f32 = 0.1;
 
 /// The trace is smoothed over this radius to show its level.
@@ -22,6 +22,10 @@ const SMOOTHED: usize = 4;
 
 /// A level that is held for twice this many decay times is the baseline's, and no firing.
 const HELD: f32 = 15.0;
+
+/// A step of this many noise levels is a jump if it is held for twice so many decay times.
+const JUMP: f32 = 8.0;
+const JUMP_HELD: f32 = 3.0;
 
 /// A trace in units of its noise, about its median.
 #[derive(Clone)]
@@ -49,11 +53,12 @@ fn without_dropouts(mut trace: Array) -> Array {
     let (dark, least) = (stats::quantile(values.iter().copied(), DARKEST), DROP * noise_over(values, 1));
     let mut dropouts = Vec::new();
     for start in 0..values.len() {
+        let (mut low, mut high) = (f32::INFINITY, f32::NEG_INFINITY);
         for end in start + 1..=values.len().min(start + LONGEST_DROPOUT) {
             if values[end - 1].is_nan() || values[end - 1] > dark {
                 break;
             }
-            let (low, high) = stats::extremes(&values[start..end]);
+            (low, high) = (low.min(values[end - 1]), high.max(values[end - 1]));
             let sides = [start.wrapping_sub(1), end].map(|i| values.get(i).copied().unwrap_or(f32::NAN));
             let (lower, higher) = stats::extremes(&sides);
             // A pulse is steep on one side only.
@@ -65,6 +70,10 @@ fn without_dropouts(mut trace: Array) -> Array {
     }
     dropouts.into_iter().for_each(|dropout| values[dropout].fill(f32::NAN));
     trace
+}
+
+fn level_of(values: &Array) -> Array {
+    box_blurred(&filled(values.clone(), 1), 0, SMOOTHED)
 }
 
 /// It follows jumps, and from the start on any fall, as of bleaching.
@@ -87,8 +96,7 @@ impl Trace {
         let noise = fine.max(coarse).max(least);
         let values = (trace - median) / noise;
         noise.is_normal().then(|| {
-            let (level, bends) =
-                (box_blurred(&filled(values.clone(), 1), 0, SMOOTHED), correlated(&values, 0, &[1.0, -2.0, 1.0]));
+            let (level, bends) = (level_of(&values), correlated(&values, 0, &[1.0, -2.0, 1.0]));
             let squares = level.iter().zip(&bends).map(|(&level, bend)| [level, bend * bend / 6.0]);
             let photons = Photons::fit(squares, stats::extremes(&level.values()).1);
             let variances = level
@@ -115,6 +123,25 @@ impl Trace {
             variances: self.variances[part].to_vec(),
             ..*self
         }
+    }
+
+    /// The trace without the jumps of its baseline, for pulses of this `sign` and `decay`. A jump takes one sample, and its level is
+    /// held for longer than a pulse's would be.
+    pub fn without_jumps(mut self, sign: f32, decay: f32) -> Self {
+        let envelope = opened(&(&self.level * sign), 1, (JUMP_HELD * decay) as usize).into_values();
+        let (values, reach) = (self.values.values_mut(), 2 * SMOOTHED);
+        let (mut before, mut jumped) = (values[0], 0.0);
+        for t in 1..values.len() {
+            let (step, held) = (
+                values[t] - before,
+                sign * (envelope[(t + reach).min(values.len() - 1)] - envelope[t.saturating_sub(reach)]),
+            );
+            if step.abs() > JUMP && (0.65..1.5).contains(&(held / step)) {
+                jumped += step;
+            }
+            (before, values[t]) = (values[t], values[t] - jumped);
+        }
+        Self { level: level_of(&self.values), ..self }
     }
 
     /// The trace as the smoother takes it, for pulses of this `sign`. The baseline may follow brief `dips`, as when the tissue moves;

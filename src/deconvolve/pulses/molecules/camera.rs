@@ -1,10 +1,14 @@
 //! From a frame's values to photons.
 
+use crate::frames::filter::chequerboard;
 use crate::frames::{Array, ArrayExt, stats};
 use crate::noise::{Levels, Photons, without_blanks};
 
 /// No model of real data holds beyond 40 dB, so cleaner data is treated as that noisy.
 const LEAST_NOISE: f32 = 0.01;
+
+/// Frames have been interpolated, as by registration, if they have this many times more noise on a coarser chequerboard.
+const INTERPOLATED: f32 = 5.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Camera {
@@ -12,10 +16,21 @@ pub struct Camera {
     pub sign: f32,
     /// Of the values times the sign.
     pub photons: Photons,
+    /// The side of the finest [`chequerboard`] that shows the noise.
+    pub grain: usize,
     /// The value from which a pixel is saturated, and the range of the others.
     ceiling: f32,
     high: f32,
     least_noise: f32,
+}
+
+/// The side of the finest [`chequerboard`] that shows the noise of some `slices`, and the variance on the coarser one. Crowded molecules
+/// pass for coarse noise until they are taken off.
+pub fn grain_of(slices: &Array) -> (usize, f32) {
+    // The lower 40% of χ² with one degree of freedom end at 0.275.
+    let [fine, coarse] =
+        [1, 2].map(|side| stats::quantile(chequerboard(slices, side).pow2().into_values(), 0.4) / 0.275);
+    (if coarse > INTERPOLATED * fine { 2 } else { 1 }, coarse)
 }
 
 impl Camera {
@@ -25,8 +40,15 @@ impl Camera {
         let (high, least_noise) =
             (stats::extremes(&signed.values()).1, LEAST_NOISE * stats::deviation(&frames.values()));
         let slices = signed.reshaped(&[frames.len() / (slice[0] * slice[1]), slice[0], slice[1]]);
-        let photons = Photons::new(&[slices], None, high);
-        Self { sign, photons, ceiling: Levels::of(&frames.values()).ceiling(), high, least_noise }
+        let (grain, coarse_power) = grain_of(&slices.parts_in(&(0..1)));
+        let mut photons = Photons::new(&[slices], None, high);
+        if grain == 2 {
+            photons = Photons::fit(
+                [[stats::median(frames.iter().map(|value| sign * value)), coarse_power]].into_iter(),
+                high,
+            );
+        }
+        Self { sign, photons, grain, ceiling: Levels::of(&frames.values()).ceiling(), high, least_noise }
     }
 
     /// A frame in photons, with NaN where it is missing, blank or saturated.

@@ -34,7 +34,7 @@ const NOTICED: f32 = 4.0;
 const SHIFTED: f32 = 0.1;
 
 /// The share of its power by which a molecule that is out of focus may differ from its patch.
-const CUT_SHORT: f32 = 0.01;
+const CUT_SHORT: f32 = 0.02;
 
 /// The matched filter ends at this share of its peak.
 const CORE: f32 = 0.08;

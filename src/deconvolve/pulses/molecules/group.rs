@@ -301,9 +301,9 @@ mod tests {
                 "{found:?}"
             );
         }
-        // Mortensen et al. (2010), equation 5, gives 0.109 pixels.
+        // Fisher's information, summed over the pixels of the true Gaussian, gives 0.128 pixels.
         let deviation = fit(&[(300.0, [9.2, 9.7])]).molecules[0].place_variance.sqrt();
-        assert!((deviation - 0.109).abs() < 0.005, "{deviation}");
+        assert!((deviation - 0.128).abs() < 0.002, "{deviation}");
     }
 
     #[test]

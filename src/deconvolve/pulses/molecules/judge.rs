@@ -42,16 +42,16 @@ pub fn clumping(frames: &[&[Candidate]], psf: &Psf) -> f32 {
 
 /// The least molecules that show a PSF, and the most that noise may take off its match with the true one. That counts each of its
 /// samples as free, where a near Gaussian has few.
-const FEWEST: f32 = 10.0;
+const FEWEST: f32 = 4.0;
 const MOST_ERROR: f32 = 0.02;
 
 /// The most by which the last round may still have changed that match.
 const MOST_CHANGE: f32 = 0.002;
 
 /// Below this prominence the median molecule is so near the threshold that most are missed.
-const LEAST_PROMINENCE: f32 = 1.5;
+const LEAST_PROMINENCE: f32 = 2.1;
 
-const MOST_CROWDING: f32 = 1.0;
+const MOST_CROWDING: f32 = 1.25;
 const MOST_UNEXPLAINED: f32 = 0.5;
 const MOST_SPREAD: f32 = 0.18;
 
@@ -62,7 +62,7 @@ const MOST_CLUMPING: f32 = 0.08;
 pub fn judge(evidence: &Evidence, fit: Option<f32>) -> Judgement {
     let (few, varies) = (
         "the events are too few or too faint to give the PSF's shape; record brighter ones, or for longer",
-        "the spots differ in shape, as in a z-stack or out of focus; use `frames` or `crop` to try one part",
+        "the spots differ in shape, as in a z-stack, out of focus or where they saturate; use `frames` or `crop` to try one part",
     );
     let judgement = Judgement::new("molecules of one PSF explain the frames down to their noise");
     if let Some(fit) = fit { judgement.of_given_pulse(fit) } else { judgement }

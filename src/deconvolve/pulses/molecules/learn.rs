@@ -9,14 +9,13 @@ use super::judge::{Evidence, clumping, judge};
 use super::lesson::Lesson;
 use super::model::Molecules;
 use super::prior::Prior;
-use super::psf::Psf;
+use super::psf::{Psf, without_ripple};
 use super::variation::{LOOSE, brighter, price, spread, tolerance};
 use crate::context::Context;
 use crate::deconvolve::pulses::events::Events;
 use crate::deconvolve::pulses::lasso::{Learner, Normalised, Sighting};
 use crate::deconvolve::pulses::shape::resized;
 use crate::error::Result;
-use crate::frames::filter::correlated;
 use crate::frames::{Array, ArrayExt, stats};
 use crate::outcome::Outcome;
 
@@ -38,8 +37,9 @@ const LASSO_ROUNDS: usize = 4;
 /// A round looks at frames until it has this many molecules.
 const ENOUGH: usize = 1200;
 
-/// From this on the matched filter's noise is more than its estimate's scatter.
+/// From this on the matched filter's noise is more than its estimate's scatter; and from the second, far more.
 const DISPERSED: f32 = 1.2;
+const UNCOUNTED: f32 = 1.5;
 
 /// A lasso's PSF for `frames` of counts.
 fn first_psf(
@@ -66,8 +66,7 @@ fn first_psf(
         Learner::new(&frames, Sighting { kind: Events::Positive, sign: 1.0, ..sighting }, size, None, context);
     let pulse = learner.pulse(LASSO_ROUNDS, context)?;
     // Molecules between two pixels cannot show the finest ripple, so none may be left for them to keep.
-    let pulse =
-        (0..pulse.ndim()).fold(pulse, |pulse, axis| correlated(&pulse, axis, &[-0.0625, 0.25, 0.625, 0.25, -0.0625]));
+    let pulse = without_ripple(pulse);
     // Most of its box is empty, and shows its noise.
     let noise = stats::quantile(pulse.abs(), 0.6).max(1e-3);
     let spike = Array::from_fn(pulse.shape(), |at| {
@@ -92,7 +91,7 @@ impl Round {
         context: &Context,
     ) -> Result<Self> {
         let (mut round, lesson) = (Self(Vec::new()), |frame: &Array| {
-            Lesson::new(&Frame::fit(camera.counts(frame.clone()), background, prior), prior)
+            Lesson::new(&Frame::fit(camera.counts(frame.clone()), background, prior), prior, camera.grain)
         });
         for some in frames.chunks(8) {
             round.0.par_extend(some.par_iter().map(lesson));
@@ -204,6 +203,7 @@ pub fn learn(
         *camera = old.refitted(
             round.0.iter().flat_map(|lesson| &lesson.noises).map(|&[count, square]| [count, dispersion * square]),
         );
+        camera.grain = if first { old.grain } else { round.0[0].grain };
         background = background.mapped(|count| camera.photons.count(old.sign * old.value(count)));
 
         prior.price = price(&prior.psf, round.density());
@@ -219,6 +219,8 @@ pub fn learn(
         let settled = (given.is_some() || change < SETTLED[0] + error / 2.0)
             && (camera.photons.gain / old.photons.gain - 1.0).abs() < SETTLED[1];
         if losses.len() == ROUNDS || (settled && !first) {
+            // Correlated noise says nothing of the gain.
+            camera.photons.counted &= dispersion < UNCOUNTED && camera.grain == 1;
             let judgement = match given {
                 Some(_) => judge(&round.evidence(prior, [error, 0.0, dispersion]), Some(1.0 - change)),
                 None => judge(&round.evidence(prior, [error, change, dispersion]), None),

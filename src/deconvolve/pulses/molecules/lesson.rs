@@ -1,6 +1,7 @@
 //! What the fit of one frame says of the PSF and of the noise.
 
 use super::background::DARKEST;
+use super::camera::grain_of;
 use super::frame::{Candidate, Frame};
 use super::prior::Prior;
 use super::psf::interpolated;
@@ -21,10 +22,12 @@ pub struct Lesson {
     pub samples: f32,
     /// The variance of what the matched filter leaves, from its lower tail.
     pub dispersion: f32,
+    /// The side of the chequerboard that the noise was drawn from.
+    pub grain: usize,
 }
 
 impl Lesson {
-    pub fn new(frame: &Frame, Prior { psf, tolerance, .. }: &Prior) -> Self {
+    pub fn new(frame: &Frame, Prior { psf, tolerance, .. }: &Prior, grain: usize) -> Self {
         let (rank, residual, expected) =
             (psf.rank(), frame.residual(), (&frame.background + &frame.light).mapv_into(|sum| sum.max(DARKEST)));
         let precisions = frame.counts.seen() / &expected;
@@ -53,8 +56,9 @@ impl Lesson {
         }
         let local =
             (rank - 2..rank).fold(expected, |mean, axis| correlated(&mean, axis, &[1.0 / 6.0, 4.0 / 6.0, 1.0 / 6.0]));
+        let grain = if grain > 1 { grain_of(&residual).0 } else { grain };
         let (chequer, light, background) =
-            (chequerboard(&residual).into_values(), frame.light.values(), frame.background.values());
+            (chequerboard(&residual, grain).into_values(), frame.light.values(), frame.background.values());
         let (local, scores, seen) = (local.into_values(), frame.scores.values(), precisions.values());
         // Lit pixels are few, and the gain rests on them.
         let kept = (0..local.len()).filter(|&i| i % 13 == 0 || (i % 2 == 0 && light[i].powi(2) > background[i]));
@@ -63,6 +67,7 @@ impl Lesson {
         let [low, middle] = [0.1587, 0.5].map(|share| stats::quantile(dark.iter().copied(), share));
         Self {
             candidates: frame.candidates().copied().collect(),
+            grain,
             sums,
             weights,
             noises: kept.map(|i| [local[i], chequer[i].powi(2)]).collect(),

@@ -10,7 +10,7 @@ use ndarray::Dimension;
 
 use super::region::{Place, Region, in_depth};
 use crate::deconvolve::pulses::shape::resized;
-use crate::frames::filter::{Tap, box_mean, cubic, mixed};
+use crate::frames::filter::{Tap, box_mean, correlated, cubic, mixed};
 use crate::frames::{Array, ArrayExt, stats};
 
 /// The PSF is held this many times finer than the pixels.
@@ -43,18 +43,23 @@ impl Bell {
     fn of(samples: &Array) -> Self {
         let (region, values) = (Region::whole(samples.shape()), samples.values());
         let first = Self { height: 1.0, centre: region.place(stats::argmax(values.iter().copied())), widths: [1.5; 3] };
-        let bell = (0..20).fold(first, |bell, _| {
-            let weighted: Vec<(Place, f32)> =
-                (0..values.len()).map(|i| (region.place(i), values[i].max(0.0) * bell.at(region.place(i)))).collect();
-            let total = weighted.iter().map(|(_, weight)| weight).sum::<f32>().max(f32::MIN_POSITIVE);
-            let mean =
-                |of: &dyn Fn(Place) -> f32| weighted.iter().map(|&(at, weight)| weight * of(at)).sum::<f32>() / total;
-            let centre: Place = from_fn(|axis| mean(&|at| at[axis]));
-            Self {
-                centre,
-                widths: from_fn(|axis| (2.0 * mean(&|at| (at[axis] - centre[axis]).powi(2))).sqrt().max(0.5)),
-                ..bell
-            }
+        let bell = (0..25).fold(first, |bell, _| {
+            // The Gaussian's own moments are taken on the same samples, which for a narrow one are not its integral's.
+            let own = bell.sampled(samples.shape(), 1).into_values();
+            let [(mean, variance), (own_mean, own_variance)] = [&values[..], &own].map(|values| {
+                let weights: Vec<f32> = values.iter().zip(&own).map(|(value, own)| value.max(0.0) * own).collect();
+                let total = weights.iter().sum::<f32>().max(f32::MIN_POSITIVE);
+                let average = |of: &dyn Fn(Place) -> f32| {
+                    weights.iter().enumerate().map(|(i, weight)| weight * of(region.place(i))).sum::<f32>() / total
+                };
+                let mean: Place = from_fn(|axis| average(&|at| at[axis]));
+                (mean, from_fn::<f32, 3, _>(|axis| average(&|at| (at[axis] - mean[axis]).powi(2))))
+            });
+            let centre = from_fn(|axis| bell.centre[axis] + mean[axis] - own_mean[axis]);
+            let widths = from_fn(|axis| {
+                (bell.widths[axis].powi(2) + 2.0 * (variance[axis] - own_variance[axis])).max(0.16).sqrt()
+            });
+            Self { centre, widths, ..bell }
         });
         let unit = bell.sampled(samples.shape(), 1).into_values();
         Self { height: (stats::dot(&values, &unit) / stats::dot(&unit, &unit)) as f32, ..bell }
@@ -72,6 +77,12 @@ impl Bell {
         let region = Region::whole(shape);
         Array::new(shape, (0..region.size()).map(|i| self.at(region.place(i).map(|at| at / finer as f32))).collect())
     }
+}
+
+/// The `values` without what alternates from one sample to the next, and with all that is much slower.
+pub fn without_ripple(values: Array) -> Array {
+    const TAPS: [f32; 7] = [1.0 / 64.0, -6.0 / 64.0, 15.0 / 64.0, 44.0 / 64.0, 15.0 / 64.0, -6.0 / 64.0, 1.0 / 64.0];
+    (0..values.ndim()).fold(values, |values, axis| correlated(&values, axis, &TAPS))
 }
 
 /// The `values` along an `axis` at so many places, by Lanczos's window.
@@ -123,7 +134,9 @@ impl Psf {
         let samples = &(samples - pedestal);
         let (rank, bell) = (samples.ndim(), Bell::of(samples));
         let smooth = bell.sampled(samples.shape(), 1);
-        let remainder = samples - &smooth;
+        // Pixels do not sample so narrow a PSF fully. Its finest ripple cannot be interpolated, and is left to the Gaussian.
+        let narrow = bell.widths[1].min(bell.widths[2]) < 1.0;
+        let remainder = if narrow { without_ripple(samples - &smooth) } else { samples - &smooth };
         let gains = box_mean(&(remainder.pow2() / variances), rank, 1)
             .mapv_into(|power| (1.0 - (SIGNIFICANT / power).powi(2)).max(0.0));
         let kept = (smooth + remainder * gains).mapv_into(|value| value.max(0.0));
