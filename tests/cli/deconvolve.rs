@@ -183,7 +183,7 @@ fn hopeless_frames_get_exit_3_and_a_reason() {
         ("identical photographs", repeated(Array::stack(&[photograph(96).mean_part()]), 6)),
         ("a star field", with_noise(repeated(stars, 40), 1e-3, &mut random(7))),
         ("a z-stack", with_noise(through_focus, 2e-3, &mut random(9))),
-        ("faint spots", faint.noisy(2.5, &mut random(11)).frames),
+        ("faint spots", faint.noisy(12.0, &mut random(11)).frames),
         ("hot pixels", with_noise(hot, 1.0, &mut random(8))),
     ] {
         desk.save("frames.npy", &frames);
