@@ -106,8 +106,8 @@ fn overlapping_molecules_are_told_apart_and_one_out_of_focus_stays_one() {
     let events = table(&desk, "out");
     assert!(
         events.len().abs_diff(200) < 4 && (8..=12).contains(&events.iter().filter(|event| event[5] > 1.6).count()),
-        "{}",
-        events.len()
+        "{:?}",
+        events.iter().filter(|event| (event[4] / 3000.0 - 1.0).abs() > 0.2).collect::<Vec<_>>()
     );
 }
 

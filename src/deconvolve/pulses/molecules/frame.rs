@@ -3,9 +3,10 @@
 use std::array::from_fn;
 
 use super::background::{Background, DARKEST};
-use super::group::{BLURRING, Fit, Molecule, Window};
+use super::group::{Fit, Molecule, Window};
 use super::prior::Prior;
 use super::region::{Place, Region};
+use super::trials::Trials;
 use crate::compute::vectorised;
 use crate::frames::{Array, ArrayExt};
 
@@ -20,13 +21,6 @@ const NEIGHBOURING: f32 = 6.0;
 
 /// A peak is proposed from this share of the price on: it lies between pixels, and neighbours have taken some of its light.
 const PROPOSED: f32 = 0.6;
-
-/// One molecule is tried as two from this share of the price on, and they begin so many deviations from it.
-const ELONGATED: f32 = 0.25;
-const PARTED: f32 = 0.6;
-
-/// A molecule is tried without if Wald's statistic is under this many prices.
-const DOUBTED: f32 = 2.0;
 
 /// Neighbours are fitted again after a change that was worth this much deviance, and after this share of a noise level in the
 /// background.
@@ -192,9 +186,9 @@ impl<'a> Frame<'a> {
         self.scores = Array::new(self.counts.shape(), scores);
     }
 
-    /// Fits the candidate nearest to a place with its neighbours; then without it, out of focus, or as two, if that is better.
+    /// Fits the candidate nearest to a place with its neighbours; and puts something else in its place if that is better.
     fn settle(&mut self, at: Place) {
-        let (near, Prior { psf, spread, price, tolerance }) = (self.neighbours(at), self.prior);
+        let (near, Prior { psf, spread, tolerance, .. }) = (self.neighbours(at), self.prior);
         if near.first().is_none_or(|&(_, bucket, i)| self.buckets[bucket][i].settled) {
             return;
         }
@@ -221,42 +215,8 @@ impl<'a> Frame<'a> {
             [&self.light.values(), &self.background.values()],
         );
         let fit = window.fit(before.clone());
-        let (own, (elongation, direction)) = (fit.molecules[0], window.elongation(&fit, 0));
-        let [keep, split] = [most_doubt, most_doubt.max(tolerance * own.power)].map(|doubt| price + doubt);
-        let without = || window.fit(fit.molecules[1..].to_vec());
-        let doubled = || {
-            let half = |side: f32| Molecule {
-                photons: own.photons / 2.0,
-                stretch: 0.0,
-                blurred: false,
-                at: from_fn(|axis| own.at[axis] + side * PARTED * direction[axis] * psf.widths[axis]),
-                ..own
-            };
-            window.fit([&[half(1.0)], &fit.molecules[1..], &[half(-1.0)]].concat())
-        };
-        let fewer = (own.photons.powi(2) < DOUBTED * keep * own.photon_variance)
-            .then(without)
-            .filter(|fewer| fewer.deviance < fit.deviance + keep);
-        let refocused = || {
-            let other = Molecule { blurred: !own.blurred, stretch: if own.blurred { 0.0 } else { own.stretch }, ..own };
-            window.fit([&[other], &fit.molecules[1..]].concat())
-        };
-        // The squared score of its width, without the prior's pull.
-        let widened =
-            own.stretch.max(0.0).powi(2) / (spread * spread - own.stretch_variance).max(1e-3 * spread * spread);
-        let other = fewer.or_else(|| {
-            let refocus = if own.blurred { own.stretch < BLURRING.sqrt() * spread } else { widened > BLURRING };
-            let trials = [
-                refocus.then(refocused).map(|fit| (fit, 0.1)),
-                (elongation + widened > ELONGATED * split).then(doubled).map(|fit| (fit, split)),
-            ];
-            let better = trials
-                .into_iter()
-                .flatten()
-                .map(|(trial, cost)| (trial.deviance + cost, trial))
-                .filter(|(total, _)| *total < fit.deviance);
-            better.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, trial)| trial)
-        });
+        let (elongation, direction) = window.elongation(&fit, 0);
+        let other = Trials { window: &window, fit: &fit, prior: self.prior }.best(elongation, direction, most_doubt);
 
         let moved = |(old, new): (&Molecule, &Molecule)| {
             new.power * ((old.photons / new.photons - 1.0).powi(2) + psf.distance(old.at, new.at) / 2.0) > NOTICED

@@ -12,6 +12,7 @@ mod prior;
 mod psf;
 mod region;
 mod spline;
+mod trials;
 mod variation;
 
 pub use learn::learn;
