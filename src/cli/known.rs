@@ -24,7 +24,7 @@ pub struct OpticsFlags {
     /// The immersion's refractive index [default: the file's own, or else air, water or oil by the aperture]
     #[arg(long, value_name = "N")]
     index: Option<f32>,
-    /// The step between slices in nanometres [default: the file's own]
+    /// The step between slices in nanometres, also for the events of volumes [default: the file's own]
     #[arg(long, value_name = "NM", value_parser = flags::nanometres)]
     pub z_step: Option<f32>,
     /// The confocal pinhole's diameter in Airy units [default: 1]
