@@ -35,6 +35,10 @@ const CONCENTRATION: f32 = 9.0;
 /// The most photographs that are tried as a burst with no sign of shake.
 const LONG_BURST: usize = 32;
 
+/// In such a burst the first and the last frame are at least this share as like the middle one as its neighbour is. A z-stack's
+/// slices grow apart.
+const ALIKE: f32 = 0.7;
+
 /// The most samples on which pulses get a second try.
 const SECOND_TRY: usize = 1 << 25;
 
@@ -83,7 +87,12 @@ pub fn choose(stack: &Stack, periodic: bool) -> Result<Choice> {
         }
         // Noise may hide a slight shake. But spots in any frame, with no shake, are a z-stack's, which would pass for a burst.
         let plain = |so_far: bool, index| Ok(so_far && is_plain(&detail(index)?));
-        if moved || (few && rest.try_fold(begins_plain, plain)?) {
+        let is_one_scene = || -> Result<bool> {
+            let (last, middle) = (stack.count() - 1, detail((stack.count() - 1) / 2)?.into_values());
+            let likeness = |index: usize| detail(index).map(|own| stats::cosine(&middle, &own.values()));
+            Ok(likeness(0)?.min(likeness(last)?) > ALIKE * likeness((last / 2 + 1).min(last))?)
+        };
+        if moved || (few && rest.try_fold(begins_plain, plain)? && is_one_scene()?) {
             others.push(Kind::Burst);
         }
     }
