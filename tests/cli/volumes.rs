@@ -194,13 +194,15 @@ fn a_psf_of_the_wrong_scale_is_distrusted_and_wrong_optics_are_refused() {
 fn slices_that_grow_apart_are_no_burst() {
     let desk = Desk::new();
     for stream in 0..3 {
-        let waves = unsmear::simulate::gaussian(&[12, 4], &mut random(stream));
+        // Every wave turns by at least a fifth of a radian from slice to slice.
+        let mut waves = unsmear::simulate::gaussian(&[12, 4], &mut random(stream));
+        (0..12).for_each(|i| waves[[i, 0]] += waves[[i, 0]].signum());
         let wave = |at: &[usize], i: usize| {
             (0..3).map(|axis| waves[[i, axis]] * at[axis] as f32 / 5.0).sum::<f32>() + 9.0 * waves[[i, 3]]
         };
         let stack = Array::from_fn(&[16, 64, 64], |at| 30.0 + (0..12).map(|i| wave(at, i).sin()).sum::<f32>());
         desk.save("stack.npy", &unsmear::simulate::with_noise(stack, 0.5, &mut random(9)));
-        let report = desk.exits(3, "deconvolve stack.npy -o out");
-        assert!(report["reason"].as_str().unwrap().contains("--psf"), "{report}");
+        let run = desk.run("deconvolve stack.npy -o out");
+        assert!(run.code == 3 && run.stderr.contains("--psf"), "{stream}: {}", run.stdout);
     }
 }
