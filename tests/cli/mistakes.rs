@@ -126,10 +126,10 @@ fn a_checkpoint_from_the_future_or_with_a_strange_tensor_is_refused() {
     desk.write("later.safetensors", safetensors::serialize([("decoder.0.weight", view())], Some(later)).unwrap());
     desk.write(
         "strange.safetensors",
-        safetensors::serialize([("decoder.0.weight", view()), ("decoder.2.weight", view())], None).unwrap(),
+        safetensors::serialize([("decoder.0.weight", view()), ("decoder.0.scale", view())], None).unwrap(),
     );
     desk.refuses(1, "denoise in.npy --prior later.safetensors", &["999", "upgrade"]);
-    desk.refuses(1, "denoise in.npy --prior strange.safetensors", &["decoder.2.weight", "not understood"]);
+    desk.refuses(1, "denoise in.npy --prior strange.safetensors", &["decoder.0.scale", "not understood"]);
 }
 
 #[test]
