@@ -95,6 +95,8 @@ impl Check {
 pub enum Measure {
     /// The share of samples, pictures or signal that the model does not explain.
     Unexplained,
+    /// How many samples have fewer measurements than the prior has unknowns.
+    Undetermined,
     /// How many times more noise there might be than could be told from texture.
     NoiseOrTexture,
     /// A trained network's loss on held-out data, over that of learning nothing.

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use unsmear::deconvolve::{Burst, Details, Kind, Method, Mgd, Settings, Start, deconvolve};
 use unsmear::frames::{Array, AxisKind, Source, Stack};
-use unsmear::io::{Format, Input, Outputs, files, open_frames, photograph};
+use unsmear::io::{Format, Input, Listing, Outputs, open_frames, photograph};
 use unsmear::report::{EventUnits, Folder, Record, Tally, write_main_result};
 use unsmear::simulate::{self, Score};
 use unsmear::{Context, Result, refuse_unused};
@@ -52,6 +52,9 @@ pub struct Flags {
     /// The input's axes, such as TYX or TYXC
     #[arg(long, value_parser = flags::axes)]
     axes: Option<String>,
+    /// The array to read from an HDF5 or .npz file, or the series of an OME-TIFF [default: by far the largest]
+    #[arg(long, value_name = "NAME", requires = "input")]
+    dataset: Option<String>,
     /// The length of the pulse or of the blurs, in samples [default: from the data]
     #[arg(long, value_name = "N")]
     size: Option<usize>,
@@ -167,6 +170,7 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
             pixel_size: flags.pixel_size,
             sigma: flags.sigma,
             axes: flags.axes.as_deref(),
+            dataset: flags.dataset.as_deref(),
             format: flags.format,
             destination,
         };
@@ -183,7 +187,8 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
         settings.kind = Kind::Pulses;
     }
     settings.validate()?;
-    let paths = files(&flags.input)?;
+    let listing = Listing::of(&flags.input)?;
+    let paths = &listing.files;
     let outputs = Outputs::new(paths.iter().chain(&flags.truth).chain(&flags.common));
     let truth = flags.truth.as_deref().map(|path| Input::open(path)?.common()).transpose()?;
     if paths.is_empty() {
@@ -202,9 +207,11 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
         };
         return job.run(outputs, context).map_err(|error| error.about(Path::new(EXAMPLE)));
     }
-    let input = open_frames(&paths)?.with_axes(flags.axes.as_deref())?;
-    let job = Job { flags, settings, source: &input, paths: &paths, like: input.format, truth };
-    job.run(outputs, context).map_err(|error| error.about(&flags.input[0]))
+    let input = open_frames(paths, flags.dataset.as_deref())?.with_axes(flags.axes.as_deref())?;
+    let job = Job { flags, settings, source: &input, paths, like: input.format, truth };
+    let mut summary = job.run(outputs, context).map_err(|error| error.about(&flags.input[0]))?;
+    summary.lines.splice(1..1, input.remarks());
+    Ok(summary.after(&listing))
 }
 
 struct Job<'a> {

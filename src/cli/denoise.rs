@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use unsmear::denoise::{denoise, denoised_layout};
 use unsmear::frames::{Sink, Source};
-use unsmear::io::{Format, Input, Outputs, files};
+use unsmear::io::{Format, Listing, Outputs};
 use unsmear::report::{Excerpt, denoising_preview};
 use unsmear::{Context, Error, Result, refuse_unused};
 
@@ -36,12 +36,17 @@ pub struct Flags {
 
 pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     let settings = flags.prior.settings(context)?;
-    let paths = files(&flags.input)?;
+    let listing = Listing::of(&flags.input)?;
+    let paths = &listing.files;
     let mut outputs = Outputs::new(paths.iter().chain(flags.prior.inputs()));
     if paths.is_empty() {
         flags.prior.refuse_single("the built-in example has no use for it")?;
         refuse_unused(
-            &[("axes", flags.prior.axes.is_some()), ("preview", flags.preview.is_some())],
+            &[
+                ("axes", flags.prior.axes.is_some()),
+                ("dataset", flags.prior.dataset.is_some()),
+                ("preview", flags.preview.is_some()),
+            ],
             "the built-in example has its own",
         )?;
         return digits::run(&settings, flags.output.as_deref().unwrap_or(Path::new("digits.png")), outputs, context);
@@ -52,15 +57,13 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
         refuse_unused(&[("preview", flags.preview.is_some())], "it goes with a single input")?;
     }
     // Every file is opened and every destination tried before any work is done.
-    let open = |path: &PathBuf| Input::open(path)?.with_axes(flags.prior.axes.as_deref());
+    let open = |path: &PathBuf| flags.prior.open(path);
     paths.iter().skip(1).try_for_each(|path| open(path).map(drop))?;
     let first = open(&paths[0])?;
-    let destinations = destinations(flags, &paths)?;
-    destinations.iter().chain(&flags.preview).try_for_each(|path| outputs.reserve(path))?;
-    if let Some(path) = &flags.preview
-        && (!matches!(Format::of(path), Ok(Format::Png | Format::Jpeg)) || destinations.contains(path))
-    {
-        return Err(Error::Usage("`preview` must name a .png or a .jpg file other than the result".into()));
+    let destinations = destinations(flags, paths)?;
+    outputs.reserve_all(destinations.iter().chain(&flags.preview).chain(&flags.prior.latents))?;
+    if flags.preview.as_deref().is_some_and(|path| !matches!(Format::of(path), Ok(Format::Png | Format::Jpeg))) {
+        return Err(Error::Usage("`preview` must name a .png or a .jpg file".into()));
     }
 
     let (mut summary, mut each) = (Summary::default(), Vec::new());
@@ -83,6 +86,7 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
             if rounds { denoised_layout(&input).map_err(|error| error.about(&input.path))? } else { usual.clone() };
         let layout = if format == Format::Tiff { &wanted } else { &usual };
         let mut own = flags.prior.restore(&mut outputs, destination, layout, about_input)?;
+        own.lines.splice(1..1, input.remarks());
         own.lines.extend(match format {
             _ if wanted == usual => None,
             Format::Tiff => Some("it has few counts, so the result is in floating point".into()),
@@ -96,14 +100,14 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
         each.push(own.json);
     }
     summary.json = json!({ "inputs": each });
-    Ok(summary)
+    Ok(summary.after(&listing))
 }
 
 /// Where each input's result goes.
 fn destinations(flags: &Flags, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let name = |path: &PathBuf| {
         let name = PathBuf::from(path.file_name().unwrap_or_default());
-        if matches!(Format::of(path), Ok(Format::Npz)) { name.with_extension("npy") } else { name }
+        if Format::of(path).is_ok_and(|format| !format.is_written()) { name.with_extension("npy") } else { name }
     };
     let single = flags.input.len() == 1 && !flags.input[0].is_dir();
     let folder = match &flags.output {

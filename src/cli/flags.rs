@@ -47,7 +47,7 @@ pub fn nanometres(text: &str) -> Parsed<f32> {
 
 /// Axis letters, checked before any file is opened.
 pub fn axes(text: &str) -> unsmear::Result<String> {
-    text.parse::<Axes>().map(|axes| axes.to_string())
+    text.parse::<Axes>().map(|_| text.to_owned())
 }
 
 /// `FROM:TO`, counted from 0 and without `TO`; either may be left out. A lone `N` is `0:N`.
@@ -71,7 +71,7 @@ impl<'a> Destination<'a> {
         let named_like_a_folder =
             path.as_os_str().as_encoded_bytes().last().is_some_and(|&last| std::path::is_separator(last.into()));
         match Format::of(path) {
-            Ok(format) if format != Format::Npz && !path.is_dir() && !named_like_a_folder => Self::File(path),
+            Ok(format) if format.is_written() && !path.is_dir() && !named_like_a_folder => Self::File(path),
             _ => Self::Folder(path),
         }
     }

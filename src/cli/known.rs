@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use unsmear::deconvolve::{Microscope, Optics, Psf, restore};
-use unsmear::frames::{Depth, Layout, Source, describe};
-use unsmear::io::{Format, Input, Outputs, files, open_frames};
+use unsmear::frames::{Depth, Layout, Notes, Source, describe};
+use unsmear::io::{Format, Input, Listing, Outputs, open_frames};
 use unsmear::report::{Excerpt, Record, restoration_preview, volume_preview, write_psf};
 use unsmear::{Context, Result, refuse_unused};
 
@@ -51,6 +51,7 @@ pub struct Request<'a> {
     pub pixel_size: Option<f32>,
     pub sigma: Option<f32>,
     pub axes: Option<&'a str>,
+    pub dataset: Option<&'a str>,
     pub format: Option<Format>,
     pub destination: Destination<'a>,
 }
@@ -90,9 +91,10 @@ impl Request<'_> {
 }
 
 pub fn run(inputs: &[PathBuf], request: &Request, context: &Context) -> Result<Summary> {
-    let (paths, started) = (files(inputs)?, Instant::now());
+    let (listing, started) = (Listing::of(inputs)?, Instant::now());
+    let paths = &listing.files;
     let mut outputs = Outputs::new(paths.iter().chain(request.psf));
-    let (input, psf, optics) = request.open(open_frames(&paths)?.with_axes(request.axes)?)?;
+    let (input, psf, optics) = request.open(open_frames(paths, request.dataset)?.with_axes(request.axes)?)?;
     let (layout, rank) = (input.layout(), psf.taps().ndim());
 
     // Several pictures are one stack, which a PNG cannot hold.
@@ -101,7 +103,7 @@ pub fn run(inputs: &[PathBuf], request: &Request, context: &Context) -> Result<S
     } else {
         input.format.for_results()
     };
-    let format = request.format.unwrap_or(like);
+    let format = request.format.unwrap_or(like).holding(&layout.notes);
     let (path, folder): (PathBuf, Option<&Path>) = match request.destination {
         Destination::File(path) => (path.clone(), None),
         Destination::Folder(folder) => (folder.join(format.name("restored")), Some(folder)),
@@ -110,7 +112,12 @@ pub fn run(inputs: &[PathBuf], request: &Request, context: &Context) -> Result<S
     let mut output = outputs
         .begin(&path, &Layout { depth: if rank == 3 { Depth::Float } else { layout.depth }, ..layout.clone() })?;
     if let Some(folder) = folder {
-        write_psf(&folder.join(format.name("psf")), &psf, &layout.notes.calibration, &mut outputs)?;
+        write_psf(
+            &folder.join(format.holding(&Notes::default()).name("psf")),
+            &psf,
+            &layout.notes.calibration,
+            &mut outputs,
+        )?;
     }
     let mut job = || -> Result<_> {
         if rank == 3 {
@@ -132,6 +139,7 @@ pub fn run(inputs: &[PathBuf], request: &Request, context: &Context) -> Result<S
     let [sigma, psf_error] = [restoration.sigma, restoration.psf_error].map(significant);
     let mut lines =
         vec![format!("read as {}, with a PSF of {}{light}", restoration.read_as, describe(psf.taps().shape()))];
+    lines.extend(input.remarks());
     if let (Some(optics), [Some(step), _, Some(pixel)]) = (optics, layout.notes.calibration.voxel()) {
         lines.push(format!("optics: {optics}; pixels of {pixel:.0} nm, and slices {step:.0} nm apart"));
     }
@@ -146,4 +154,5 @@ pub fn run(inputs: &[PathBuf], request: &Request, context: &Context) -> Result<S
     let mut record = Record::known(&restoration, context);
     record.seconds = started.elapsed().as_secs_f64();
     Summary::of_deconvolution(lines, &record, &restoration.judgement, &request.destination, outputs)
+        .map(|summary| summary.after(&listing))
 }

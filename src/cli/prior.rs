@@ -28,12 +28,15 @@ pub struct PriorFlags {
     /// The input's axes, such as TYX or YXC
     #[arg(long, value_parser = flags::axes)]
     pub axes: Option<String>,
+    /// The array to read from an HDF5 or .npz file, or the series of an OME-TIFF [default: by far the largest]
+    #[arg(long, value_name = "NAME")]
+    pub dataset: Option<String>,
     /// Score the result against this known answer
     #[arg(long, value_name = "FILE", hide_short_help = true)]
     truth: Option<PathBuf>,
     /// Also write each sample's latent to this file
     #[arg(long, value_name = "FILE", hide_short_help = true)]
-    latents: Option<PathBuf>,
+    pub latents: Option<PathBuf>,
     /// Where the descent begins
     #[arg(long, value_parser = choice::<Start>(), default_value_t, hide_short_help = true)]
     start: Start,
@@ -72,6 +75,11 @@ impl PriorFlags {
         self.prior.iter().chain(&self.truth)
     }
 
+    /// An input, as these flags say that it is read.
+    pub fn open(&self, path: &Path) -> Result<Input> {
+        Input::open_dataset(path, self.dataset.as_deref())?.with_axes(self.axes.as_deref())
+    }
+
     /// Runs `job` into a new file of this layout, scores it and stages it with its latents.
     pub fn restore(
         &self,
@@ -81,7 +89,6 @@ impl PriorFlags {
         job: impl FnOnce(&mut dyn Sink) -> Result<Outcome<Report>>,
     ) -> Result<Summary> {
         let mut output = outputs.begin(path, layout)?;
-        self.latents.iter().try_for_each(|path| outputs.reserve(path))?;
         let (report, psnr) = if let Some(path) = &self.truth {
             let (truth, mut result) = (Input::open(path)?, Vec::new());
             if truth.layout().size() != layout.size() {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use unsmear::denoise::{Measurement, recover, recovered_layout};
+use unsmear::denoise::{Measurement, check_matrix, recover, recovered_layout};
 use unsmear::frames::Sink;
 use unsmear::io::{Input, Outputs};
 use unsmear::{Context, Error, Result};
@@ -34,15 +34,20 @@ pub struct Flags {
 
 pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     let settings = flags.prior.settings(context)?;
-    let input = Input::open(&flags.input)?.with_axes(flags.prior.axes.as_deref())?;
+    let input = flags.prior.open(&flags.input)?;
     let operand =
         flags.matrix.iter().chain(&flags.mask).next().ok_or_else(|| Error::Usage("give --matrix or --mask".into()))?;
     let file = Input::open(operand)?;
+    if flags.matrix.is_some() {
+        let shape = file.matrix_shape();
+        check_matrix(&shape, &input, &settings, context).map_err(|error| error.about(&flags.input))?;
+    }
     let measurement =
         if flags.mask.is_some() { Measurement::Mask(&file) } else { Measurement::Matrix(file.matrix()?.into()) };
     let layout =
         recovered_layout(&input, &measurement, &settings, context).map_err(|error| error.about(&flags.input))?;
     let mut outputs = Outputs::new([&flags.input, operand].into_iter().chain(flags.prior.inputs()));
+    outputs.reserve_all(flags.prior.latents.iter().chain([&flags.output]))?;
     let job = |sink: &mut dyn Sink| {
         recover(&input, &measurement, sink, &settings, context).map_err(|error| error.about(&flags.input))
     };

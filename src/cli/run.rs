@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use unsmear::compute::Backend;
+use unsmear::compute::{Backend, guarded};
 use unsmear::{Context, Error, Result};
 
 use super::terminal::{Summary, Terminal};
@@ -71,7 +71,7 @@ struct Shared {
 pub fn run() -> ExitCode {
     let Cli { command, shared } = Cli::parse();
     let (terminal, started) = (Arc::new(Terminal::new(shared.quiet, shared.json)), Instant::now());
-    let outcome = execute(command, &shared, terminal.clone());
+    let outcome = guarded(|| execute(command, &shared, terminal.clone()));
     ExitCode::from(match terminal.conclude(outcome, started.elapsed()) {
         Ok(true) => 0,
         Err(Error::Usage(_)) => 2,

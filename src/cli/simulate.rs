@@ -67,6 +67,10 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
         ..array.layout()
     };
     if flags.format == Format::Png {
+        let surplus = flags.output.join(format!("frames/{}.png", frames.shape()[0] + 1));
+        if surplus.exists() {
+            return Err(Error::file(&surplus, "it would pass for one of the new frames; choose another `output`"));
+        }
         let pictures =
             frames.parts().enumerate().map(|(i, frame)| (flags.output.join(format!("frames/{}.png", i + 1)), frame));
         for (path, picture) in pictures.chain([(path("common"), common)]) {

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::{Value, json};
-use unsmear::io::{Outputs, Staged};
-use unsmear::report::Record;
+use unsmear::io::{Listing, Outputs};
+use unsmear::report::{Record, commit_folder};
 use unsmear::{Error, Judgement, Progress, Result};
 
 use super::flags::{Destination, as_flags};
@@ -30,9 +30,16 @@ impl Summary {
         Self { verbatim: Some(text), ..Self::default() }
     }
 
+    /// Names what a folder's run left out.
+    pub fn after(mut self, listing: &Listing) -> Self {
+        self.lines.splice(..0, listing.remark());
+        self.json["skipped"] = listing.skipped.iter().map(|path| path.to_string_lossy()).collect();
+        self
+    }
+
     /// Adds the `record` to a folder as report.json, and gives all outputs their names.
     pub fn of_deconvolution(
-        lines: Vec<String>,
+        mut lines: Vec<String>,
         record: &Record,
         judgement: &Judgement,
         destination: &Destination,
@@ -40,7 +47,8 @@ impl Summary {
     ) -> Result<Self> {
         let json = json!(record);
         if let Destination::Folder(folder) = destination {
-            outputs.add(Staged::with_bytes(&folder.join("report.json"), format!("{json:#}\n").as_bytes())?)?;
+            let kept = commit_folder(folder, json.clone(), &mut outputs)?;
+            lines.extend(kept.iter().map(|path| format!("{} is from an earlier run", path.display())));
         }
         Ok(Self {
             lines,

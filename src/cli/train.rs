@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use unsmear::frames::{Axes, AxisKind, Layout, Source, describe, read_all};
-use unsmear::io::{Input, Outputs, Staged, files, mnist, open_frames};
+use unsmear::io::{Input, Listing, Outputs, Staged, mnist, open_frames};
 use unsmear::prior::Checkpoint;
 use unsmear::report::{loss_curves, sheet_of_examples, test_error};
 use unsmear::train::{Curve, Data, Settings, train};
@@ -43,6 +43,9 @@ pub struct Flags {
     /// The checkpoint to write; its loss curve and a sheet of examples go beside it
     #[arg(short, long, value_name = "PRIOR", default_value = "prior.safetensors")]
     output: PathBuf,
+    /// The array to read from an HDF5 or .npz file, or the series of an OME-TIFF [default: by far the largest]
+    #[arg(long, value_name = "NAME", hide_short_help = true)]
+    dataset: Option<String>,
     /// The length k of a latent [default: 20]
     #[arg(long, value_name = "K")]
     latent: Option<usize>,
@@ -82,13 +85,16 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
             data/mnist in unsmear's repository or https://ossci-datasets.s3.amazonaws.com/mnist/, and name their folder: unsmear train FOLDER";
         return Err(Error::file(&flags.data, advice));
     }
-    let paths = if digits.is_some() { Vec::new() } else { files(std::slice::from_ref(&flags.data))? };
-    let inputs = paths.iter().map(|path| Input::open(path).map(Input::closed)).collect::<Result<Vec<_>>>()?;
+    refuse_unused(&[("dataset", digits.is_some() && flags.dataset.is_some())], "MNIST's files hold one array each")?;
+    let listing = if digits.is_some() { Listing::default() } else { Listing::of(std::slice::from_ref(&flags.data))? };
+    let (paths, dataset) = (&listing.files, flags.dataset.as_deref());
+    let inputs =
+        paths.iter().map(|path| Input::open_dataset(path, dataset).map(Input::closed)).collect::<Result<Vec<_>>>()?;
     let in_digits: Vec<PathBuf> = digits.iter().flat_map(|folder| mnist::files(folder)).collect();
     let mut outputs = Outputs::new(paths.iter().chain(&in_digits));
     let [curve, examples, unfinished] =
         ["-loss.png", "-examples.png", ".unfinished"].map(|ending| flags.beside(ending));
-    [&flags.output, &curve, &examples, &unfinished].into_iter().try_for_each(|path| outputs.reserve(path))?;
+    outputs.reserve_all([&flags.output, &curve, &examples, &unfinished])?;
 
     let convolutional = flags.model == Model::Refiner || (flags.model == Model::Auto && needs_refiner(&inputs));
     if convolutional {
@@ -106,7 +112,7 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
             inputs.into_iter().map(|input| Box::new(input) as Box<dyn Source>).collect()
         }
         // Samples are drawn at random thousands of times, so many small files are read just once.
-        None => vec![Box::new(read_all(&open_frames(&paths)?)?)],
+        None => vec![Box::new(read_all(&open_frames(paths, dataset)?)?)],
     };
     let start =
         (convolutional && !flags.from_scratch).then(|| Checkpoint::built_in("photo", &context.device)).transpose()?;
@@ -155,7 +161,8 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
         warning: trained.judgement.warning().map(as_flags),
         written,
         verbatim: None,
-    })
+    }
+    .after(&listing))
 }
 
 /// Whether the files are pictures that one generator could not cover.

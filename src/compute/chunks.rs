@@ -5,7 +5,7 @@ use std::ops::Range;
 use burn::tensor::Device;
 use rayon::prelude::*;
 
-use super::device::on_cpu;
+use super::device::{largest_tensor, on_cpu};
 use crate::error::Result;
 
 /// The values that a wave of parts may hold for each thread, and the most parts that it gives one.
@@ -29,7 +29,7 @@ pub fn aligned_ranges(count: usize, most: usize, step: usize) -> Vec<Range<usize
 /// How many frames of `size` samples to work on together: so many that the work stays in a core's
 /// cache, or fills a GPU.
 pub fn frames_at_once(size: usize, device: &Device) -> usize {
-    if on_cpu(device) { (1 << 15) / size } else { (1 << 23) / size }
+    if on_cpu(device) { (1 << 15) / size } else { (1 << 23).min(largest_tensor(device) / 4) / size }
 }
 
 /// How many parts the device works on at once.

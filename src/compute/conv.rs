@@ -1,11 +1,13 @@
 //! The 3×3 convolution of a network, with channels last, as a differentiable operation.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use burn::tensor::Tensor;
 
+use super::chunks::ranges;
 use super::custom::attach;
-use super::device::on_cpu;
+use super::device::{largest_tensor, on_cpu};
 use super::host::{lend, tensor, vector};
 use super::winograd::{CHANNEL_STEP, correlate, filter_gradient, filters_to_points};
 
@@ -28,7 +30,12 @@ pub fn conv3x3(pictures: Tensor<4>, weights: Tensor<2>) -> Tensor<4> {
         } else {
             // One product per picture, summed, gives a GPU far more to do at once than one long one.
             let upstream = upstream.reshape([count, height * width, outputs]);
-            patches(input.clone()).swap_dims(1, 2).matmul(upstream).sum_dim(0).flatten(0, 2)
+            let of_some = |some: Range<usize>| {
+                let patches = patches(input.clone().narrow(0, some.start, some.len()));
+                patches.swap_dims(1, 2).matmul(upstream.clone().narrow(0, some.start, some.len())).sum_dim(0)
+            };
+            let most = largest_tensor(&input.device()) / (9 * height * width * inputs);
+            ranges(count, most).into_iter().map(of_some).reduce(Tensor::add).expect("there is a picture").flatten(0, 2)
         }
     })
 }
@@ -52,7 +59,8 @@ impl Filters {
     pub fn apply(&self, pictures: Tensor<4>) -> Tensor<4> {
         let ([count, height, width, _], outputs) = (pictures.dims(), self.weights.dims()[1]);
         if !suits_winograd(&pictures, outputs) {
-            return plain(pictures, self.weights.clone());
+            let most = largest_tensor(&pictures.device());
+            return plain(pictures, &self.weights, most);
         }
         let points = self.points.get_or_init(|| filters_to_points(&lend(&self.weights)));
         tensor(
@@ -63,9 +71,19 @@ impl Filters {
     }
 }
 
-fn plain(pictures: Tensor<4>, weights: Tensor<2>) -> Tensor<4> {
-    let ([count, height, width, _], [taps, outputs]) = (pictures.dims(), weights.dims());
-    patches(pictures).reshape([count * height * width, taps]).matmul(weights).reshape([count, height, width, outputs])
+/// As one matrix product, or as several of which none needs more than `most` values.
+fn plain(pictures: Tensor<4>, weights: &Tensor<2>, most: usize) -> Tensor<4> {
+    let (shape @ [count, height, width, _], [taps, outputs]) = (pictures.dims(), weights.dims());
+    let axis = if count > 1 { 0 } else { 1 + usize::from(width > height) };
+    if count * height * width * taps <= most || (axis > 0 && shape[axis] < 4) {
+        let product = patches(pictures).reshape([count * height * width, taps]).matmul(weights.clone());
+        return product.reshape([count, height, width, outputs]);
+    }
+    // Each half of a picture needs one line of the other.
+    let (half, halo) = (shape[axis] / 2, axis.min(1));
+    let first = plain(pictures.clone().narrow(axis, 0, half + halo), weights, most).narrow(axis, 0, half);
+    let second = plain(pictures.narrow(axis, half - halo, shape[axis] - half + halo), weights, most);
+    Tensor::cat(vec![first, second.narrow(axis, halo, shape[axis] - half)], axis)
 }
 
 /// Each pixel's neighbourhood: `[count, height · width, 3 · 3 · channels]`.
@@ -97,7 +115,9 @@ mod tests {
                 let options = ConvOptions::new([1, 1], [1, 1], [1, 1], 1);
                 let expected =
                     conv2d(pictures.clone().permute([0, 3, 1, 2]), filters, None, options).permute([0, 2, 3, 1]);
-                assert_close(&values(conv3x3(pictures.clone(), weights.clone())), &values(expected), 1e-5);
+                let expected = values(expected);
+                assert_close(&values(conv3x3(pictures.clone(), weights.clone())), &expected, 1e-5);
+                assert_close(&values(plain(pictures.clone(), &weights, 30_000)), &expected, 1e-5);
                 assert_gradient(&pictures, |pictures| conv3x3(pictures, weights.clone()).square().sum());
                 assert_gradient(&weights, |weights| conv3x3(pictures.clone(), weights).square().sum());
             }

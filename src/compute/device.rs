@@ -67,3 +67,33 @@ fn gpu() -> Result<Device> {
 pub(crate) fn on_cpu(device: &Device) -> bool {
     Backend::of(device) != Backend::Wgpu
 }
+
+/// The most values that one tensor on the device may have. A graphics adapter may allow as few as 32 million.
+pub(crate) fn largest_tensor(device: &Device) -> usize {
+    match device.clone().without_autodiff().as_dispatch() {
+        #[cfg(feature = "wgpu")]
+        DispatchDevice::Cube(own) => own.client().properties().memory.max_page_size as usize / size_of::<f32>(),
+        _ => usize::MAX,
+    }
+}
+
+/// What unwinds to [`guarded`].
+struct Failure;
+
+/// Ends the job because the device could not do its work. burn reports that only when a result is read.
+pub(super) fn fail() -> ! {
+    std::panic::resume_unwind(Box::new(Failure))
+}
+
+/// Runs a `job`, which unwinds if its work is too much for a graphics adapter.
+///
+/// # Errors
+/// In that case, and if the job fails.
+pub fn guarded<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(job)).unwrap_or_else(|cause| {
+        if !cause.is::<Failure>() {
+            std::panic::resume_unwind(cause);
+        }
+        Err(Error::Backend("the graphics adapter failed, most likely for lack of memory; use `backend=cpu`".into()))
+    })
+}

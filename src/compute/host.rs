@@ -4,12 +4,15 @@ use burn::backend::Flex;
 use burn::backend::flex::FlexTensor;
 use burn::tensor::{Device, Int, Tensor, TensorData};
 
-use super::device::on_cpu;
+use super::device::{fail, largest_tensor, on_cpu};
 use crate::frames::{Array, ArrayExt};
 
 pub fn tensor<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Device) -> Tensor<D> {
     #[cfg(test)]
     super::testing::Trips::count(device, 1, 0);
+    if values.len() > largest_tensor(device) {
+        fail();
+    }
     Tensor::from_data(TensorData::new(values, shape), device)
 }
 
@@ -40,7 +43,7 @@ pub fn indices(indices: impl IntoIterator<Item = usize>, device: &Device) -> Ten
 pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
     #[cfg(test)]
     super::testing::Trips::count(&tensor.device(), 0, 1);
-    tensor.into_data().try_into_vec().expect("every tensor here holds f32")
+    tensor.try_into_data().unwrap_or_else(|_| fail()).try_into_vec().expect("every tensor here holds f32")
 }
 
 pub fn scalar(tensor: Tensor<1>) -> f32 {

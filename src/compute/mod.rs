@@ -34,8 +34,8 @@ pub(crate) use chunks::{aligned_ranges, frames_at_once, lanes, map_parts, ranges
 pub(crate) use combine::{combine, extrapolate};
 pub(crate) use conv::{Filters, conv3x3};
 pub(crate) use custom::value_and_gradient;
-pub use device::Backend;
-pub(crate) use device::on_cpu;
+pub use device::{Backend, guarded};
+pub(crate) use device::{largest_tensor, on_cpu};
 pub(crate) use fourier::{Fourier, fast_length};
 pub(crate) use fused::{Formula, Operand, Real, fused};
 pub(crate) use host::{array, indices, interleaved, map_rows, rows, scalar, tensor, values, vector};

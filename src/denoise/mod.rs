@@ -26,5 +26,5 @@ mod traces;
 pub use descent::{Descent, SignFlip, Start};
 pub(crate) use descent::{Projection, Search};
 pub use job::{denoise, denoised_layout};
-pub use recover::{Measurement, recover, recovered_layout};
+pub use recover::{Measurement, check_matrix, recover, recovered_layout};
 pub use settings::{Across, Method, Report, Settings};

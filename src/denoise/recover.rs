@@ -11,11 +11,14 @@ use crate::context::Context;
 use crate::error::{Error, Result, require};
 use crate::frames::{Array, ArrayExt, Layout, Sink, Source, describe};
 use crate::operator::Matrix;
-use crate::outcome::Outcome;
+use crate::outcome::{Limit, Measure, Outcome};
 use crate::prior::{Checkpoint, Generator};
 
 /// The most rows or columns of a matrix, whichever are fewer; its singular vectors cost their cube.
 const LARGEST_MATRIX: usize = 8192;
+
+/// The most entries of a matrix, which is held several times over.
+const MOST_ENTRIES: usize = 1 << 29;
 
 /// How the samples were measured.
 pub enum Measurement<'a> {
@@ -51,13 +54,29 @@ pub fn recover(
         Ok(measured
             .zip(&Array::new(&[known.len()], known), |value, known| if known.abs() > 0.0 { value } else { f32::NAN }))
     };
-    let sensing = match measurement {
-        Measurement::Matrix(matrix) => Sensing::Matrix(Arc::new(Matrix::new(rows(matrix.clone(), &context.device)))),
-        Measurement::Mask(_) => Sensing::Masked,
+    let (sensing, rank) = match measurement {
+        Measurement::Matrix(matrix) => {
+            let matrix = Matrix::new(rows(matrix.clone(), &context.device));
+            require!(matrix.gain() > 0.0, "the matrix is all zeros, so nothing was measured");
+            let rank = matrix.rank();
+            (Sensing::Matrix(Arc::new(matrix)), rank)
+        }
+        Measurement::Mask(_) => (Sensing::Masked, size),
     };
-    let recording = Recording { read: Box::new(read), count, depth: layout.depth, sensing };
-    let outcome = Restorer::new(&prior, recording, settings, context)?
-        .run(|_, samples| output.write(&samples.values()), context)?;
+    let recording = Recording { read: Box::new(&read), count, depth: layout.depth, sensing };
+    let (latent, mut undetermined) = (generator.latent(), 0);
+    let write = |range, samples: Array| {
+        let measured = |row: &[f32]| rank.min(row.iter().filter(|value| !value.is_nan()).count());
+        undetermined += read(range)?.values().chunks(per_sample).filter(|row| measured(row) < latent).count();
+        output.write(&samples.values())
+    };
+    let mut outcome = Restorer::new(&prior, recording, settings, context)?.run(write, context)?;
+    let reason = format!(
+        "{undetermined} of {count} samples have fewer independent measurements than the prior's {latent} unknowns, so they \
+         are its guess; measure more"
+    );
+    outcome.judgement =
+        outcome.judgement.require(Measure::Undetermined, undetermined as f32, Limit::Below(1.0), &reason);
     let read_as =
         format!("{}: {count} row{} of {per_sample} values", describe(&layout.shape), if count == 1 { "" } else { "s" });
     Ok(outcome.map(|report| Report { read_as, ..report }))
@@ -76,25 +95,37 @@ pub fn recovered_layout(
     layout_of(&input.layout(), measurement, generator_of(&prior(settings, context)?)?)
 }
 
+/// Checks that a matrix of this `shape` would do, before it is read.
+///
+/// # Errors
+/// If it is too large, or does not fit the input and the prior.
+pub fn check_matrix(shape: &[usize], input: &dyn Source, settings: &Settings, context: &Context) -> Result<()> {
+    measurements(shape, &input.layout(), generator_of(&prior(settings, context)?)?.size()).map(drop)
+}
+
+/// The rows of a `matrix` that measures samples of this `size`, and gives the `input`.
+fn measurements(matrix: &[usize], input: &Layout, size: usize) -> Result<usize> {
+    let (m, own, shape) = (matrix.first().copied().unwrap_or(1), describe(matrix), describe(&input.shape));
+    require!(
+        matrix.iter().skip(1).product::<usize>() == size,
+        "the matrix is {own}, but needs one column for each of the prior's {size} values"
+    );
+    require!(input.shape.last() == Some(&m), "it is {shape}, but the matrix of {own} gives rows of {m} measurements");
+    require!(m.min(size) <= LARGEST_MATRIX, "the matrix of {own} is over the limit of {LARGEST_MATRIX} rows");
+    require!(m * size <= MOST_ENTRIES, "the matrix of {own} is over the limit of {MOST_ENTRIES} entries");
+    Ok(m)
+}
+
 fn layout_of(layout: &Layout, measurement: &Measurement, generator: &Generator) -> Result<Layout> {
     layout.check()?;
     let (shape, size) = (describe(&layout.shape), generator.size());
     match measurement {
         Measurement::Matrix(matrix) => {
-            let (m, own) = (matrix.shape().first().copied().unwrap_or(1), describe(matrix.shape()));
-            require!(
-                matrix.len() == m * size,
-                "the matrix is {own}, but needs one column for each of the prior's {size} values"
-            );
-            require!(
-                layout.shape.last() == Some(&m),
-                "it is {shape}, but the matrix of {own} gives rows of {m} measurements"
-            );
+            let m = measurements(matrix.shape(), layout, size)?;
             require!(
                 matrix.iter().all(|value| value.is_finite()),
                 "the matrix holds NaN or infinity; every entry must be a number"
             );
-            require!(m.min(size) <= LARGEST_MATRIX, "the matrix of {own} is over the limit of {LARGEST_MATRIX} rows");
             Ok(Layout::new(&[&[layout.size() / m], &generator.samples.shape[..]].concat()))
         }
         Measurement::Mask(mask) => {

@@ -24,14 +24,14 @@ pub enum AxisKind {
 use AxisKind::{C, T, X, Y, Z};
 
 impl AxisKind {
-    /// The axis of a letter, in either case. tifffile's `S` is `C`, and its `N` and `I` are `T`.
+    /// The axis of a letter, in either case. `A` and tifffile's `S` are `C`, and its `N` and `I` are `T`.
     pub fn of(letter: char) -> Option<Self> {
         Some(match letter.to_ascii_uppercase() {
             'T' | 'N' | 'I' => T,
             'Z' => Z,
             'Y' => Y,
             'X' => X,
-            'C' | 'S' => C,
+            'C' | 'S' | 'A' => C,
             _ => return None,
         })
     }
@@ -52,8 +52,6 @@ pub struct Roles {
     pub frames: Vec<usize>,
     pub space: Vec<usize>,
     pub channels: Vec<usize>,
-    /// Whether the last channel is alpha.
-    pub alpha: bool,
 }
 
 impl Axes {
@@ -116,29 +114,17 @@ impl Axes {
     }
 
     /// Each axis in the role that its kind names.
-    pub(super) fn roles(&self, shape: &[usize]) -> Roles {
+    pub(super) fn roles(&self) -> Roles {
         let which = |wanted: fn(AxisKind) -> bool| (0..self.len()).filter(|&i| wanted(self[i])).collect::<Vec<_>>();
-        let channels = which(|axis| axis == C);
-        let alpha = self.ends_in_alpha(channels.iter().map(|&axis| shape[axis]).product());
-        Roles { frames: which(|axis| axis == T), space: which(AxisKind::is_spatial), channels, alpha }
+        Roles { frames: which(|axis| axis == T), space: which(AxisKind::is_spatial), channels: which(|axis| axis == C) }
     }
 
     /// The roles for work on each plane apart, in the order in which they are stored: the last run of
     /// up to `rank` spatial axes is space, all before it count frames, and all after it channels.
-    pub(super) fn plane_roles(&self, shape: &[usize], rank: usize) -> Roles {
+    pub(super) fn plane_roles(&self, rank: usize) -> Roles {
         let end = self.iter().rposition(|axis| axis.is_spatial()).map_or(self.len(), |last| last + 1);
         let start = end - self[..end].iter().rev().take(rank).take_while(|axis| axis.is_spatial()).count();
-        let alpha = self.ends_in_alpha(shape[end..].iter().product());
-        Roles {
-            frames: (0..start).collect(),
-            space: (start..end).collect(),
-            channels: (end..self.len()).collect(),
-            alpha,
-        }
-    }
-
-    fn ends_in_alpha(&self, channels: usize) -> bool {
-        self.ends_with(&[Y, X, C]) && matches!(channels, 2 | 4)
+        Roles { frames: (0..start).collect(), space: (start..end).collect(), channels: (end..self.len()).collect() }
     }
 }
 

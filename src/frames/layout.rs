@@ -1,6 +1,7 @@
 //! What is known about an array besides its values.
 
 use super::axes::Axes;
+use super::notes::Notes;
 use crate::error::{Result, require};
 
 /// The most axes of an array: a hyperstack of colour pictures has six.
@@ -34,79 +35,6 @@ impl Depth {
     }
 }
 
-/// The steps along a picture's axes, as far as they are known.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Calibration {
-    /// A pixel's width and height.
-    pub pixel: Option<[f64; 2]>,
-    /// From one slice to the next.
-    pub spacing: Option<f64>,
-    /// The unit of both, in ASCII letters: `um` for micrometres.
-    pub unit: String,
-    /// Seconds from one frame to the next.
-    pub interval: Option<f64>,
-}
-
-impl Calibration {
-    /// A voxel's depth, height and width in nanometres, as far as they are known.
-    pub fn voxel(&self) -> [Option<f32>; 3] {
-        /// No microscope has a finer voxel. A coarser pixel is a printer's, which files give when they know none.
-        const PIXELS: std::ops::Range<f32> = 1.0..4e4;
-        let size = |size: Option<f64>| Some((size? * nanometres(&self.unit)?) as f32);
-        let [width, height] =
-            [0, 1].map(|axis| size(self.pixel.map(|pixel| pixel[axis])).filter(|size| PIXELS.contains(size)));
-        [size(self.spacing).filter(|&depth| depth >= PIXELS.start), height, width]
-    }
-
-    /// With a `pixel` of this size and this `step` between slices, in nanometres, where they are given.
-    #[must_use]
-    pub fn with_voxel(&self, pixel: Option<f32>, step: Option<f32>) -> Self {
-        if pixel.or(step).is_none() {
-            return self.clone();
-        }
-        let ([depth, height, width], micrometres) = (self.voxel(), |size: f32| f64::from(size) / 1e3);
-        let pixel = pixel.or(width).zip(pixel.or(height)).map(|(width, height)| [width, height].map(micrometres));
-        Self { pixel, spacing: step.or(depth).map(micrometres), unit: "um".into(), interval: self.interval }
-    }
-}
-
-/// What a file says of a microscope's optics.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Objective {
-    /// The numerical aperture.
-    pub na: Option<f32>,
-    /// The immersion's refractive index.
-    pub index: Option<f32>,
-    /// Each channel's emitted wavelength in nanometres; none unless all are known.
-    pub wavelengths: Vec<f32>,
-}
-
-/// Nanometres in a unit of length, by any of its usual names.
-pub fn nanometres(unit: &str) -> Option<f64> {
-    let units =
-        [("nm", 1.0), ("um", 1e3), ("micron", 1e3), ("microns", 1e3), ("mm", 1e6), ("cm", 1e7), ("inch", 2.54e7)];
-    units.into_iter().find(|(name, _)| *name == unit).map(|(_, size)| size)
-}
-
-/// Metadata that solvers ignore and that outputs carry on.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Notes {
-    /// A table's column names, one per trace.
-    pub names: Vec<String>,
-    /// A table's time and index columns: each a name and one cell per sample.
-    pub indices: Vec<(String, Vec<String>)>,
-    /// A picture's scale in space and time.
-    pub calibration: Calibration,
-    /// A microscope's optics.
-    pub objective: Objective,
-    /// Samples per second of a sound file.
-    pub sample_rate: Option<u32>,
-    /// Whether the format's values are a camera's, under a curve like sRGB's. A JPEG's are.
-    pub srgb: bool,
-    /// A photograph's ICC colour profile.
-    pub colour_profile: Option<Vec<u8>>,
-}
-
 /// An array's shape, in C order, and how to read it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layout {
@@ -131,12 +59,13 @@ impl Layout {
         self.shape.iter().product()
     }
 
-    /// Names the axes, by one letter each.
+    /// Names the axes, by one letter each. A last `A` is channels that end in alpha.
     ///
     /// # Errors
     /// If the letters name no axes, or not as many as there are.
     pub fn with_axes(self, letters: &str) -> Result<Self> {
-        let named = Self { axes: Some(letters.parse()?), ..self };
+        let mut named = Self { axes: Some(letters.parse()?), ..self };
+        named.notes.alpha |= letters.ends_with(['A', 'a']);
         named.check().map(|()| named)
     }
 

@@ -74,9 +74,14 @@ impl<S: Data<Elem = f32> + Send + Sync, D: Dimension> Source for ArrayBase<S, D>
     fn read_region(&self, region: &[Range<usize>]) -> Result<Array> {
         let part = self.slice_each_axis(|axis| Slice::from(region[axis.axis.0].clone()));
         let part = part.as_standard_layout().into_owned().into_dyn();
-        let place = |index| coordinates(index, part.shape()).iter().zip(region).map(|(i, own)| own.start + i).collect();
-        check_values(&part.values(), place).map(|()| part)
+        check_region(&part, region).map(|()| part)
     }
+}
+
+/// As [`check_values`], for the `part` of an array that lies in a `region`.
+pub fn check_region(part: &Array, region: &[Range<usize>]) -> Result<()> {
+    let place = |index| coordinates(index, part.shape()).iter().zip(region).map(|(i, own)| own.start + i).collect();
+    check_values(&part.values(), place)
 }
 
 /// Refuses infinite and huge values, naming the `place` of the first.

@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::array::{Array, ArrayExt};
 use super::axes::{Axes, AxisKind, Roles};
 use super::index::{coordinates, lengths};
-use super::layout::{Layout, Notes, describe};
+use super::layout::{Layout, describe};
+use super::notes::Notes;
 use super::stream::{Source, read_all};
 use crate::error::{Result, require};
 
@@ -50,20 +51,20 @@ impl<'a> Stack<'a> {
     /// # Errors
     /// If the axes describe no such frames.
     pub fn planes(source: &'a dyn Source, rank: usize) -> Result<Self> {
-        Self::build(source, |layout| layout.axes_of_rank(rank), |axes, shape| axes.plane_roles(shape, rank))
+        Self::build(source, |layout| layout.axes_of_rank(rank), |axes| axes.plane_roles(rank))
     }
 
     fn build(
         source: &'a dyn Source,
         axes: impl FnOnce(&Layout) -> Axes,
-        roles: impl FnOnce(&Axes, &[usize]) -> Roles,
+        roles: impl FnOnce(&Axes) -> Roles,
     ) -> Result<Self> {
         let mut layout = source.layout();
         layout.check()?;
         let axes = axes(&layout);
         layout.axes = Some(axes.clone());
         layout.check()?;
-        let roles = roles(&axes, &layout.shape);
+        let roles = roles(&axes);
         require!(
             (1..=3).contains(&roles.space.len()),
             "frames need one to three spatial axes, but the axes are {axes}"
@@ -74,12 +75,13 @@ impl<'a> Stack<'a> {
             "a frame of {} ({axes}) is over the limit of {LARGEST_FRAME} values",
             describe(&layout.shape)
         );
+        let alpha = layout.notes.alpha && roles.channels == [axes.len() - 1] && count(&roles.channels) > 1;
         let scattered = roles.frames.iter().any(|&axis| axis > roles.space[0]);
         Ok(Self {
             source,
             held: scattered.then(|| read_all(source)).transpose()?,
             frames: 0..count(&roles.frames),
-            channels: 0..count(&roles.channels) - usize::from(roles.alpha),
+            channels: 0..count(&roles.channels) - usize::from(alpha),
             region: roles.space.iter().map(|&axis| 0..layout.shape[axis]).collect(),
             roles,
             layout,
@@ -239,10 +241,13 @@ impl<'a> Stack<'a> {
     /// axis if there is one channel.
     pub fn frame_layout(&self, extent: &[usize], channels: usize) -> Layout {
         let shape = extent.iter().copied().chain((channels > 1).then_some(channels)).collect();
-        let Notes { calibration, colour_profile, .. } = self.layout.notes.clone();
+        let Notes { calibration, colour_profile, exif, .. } = self.layout.notes.clone();
         let notes = Notes {
             calibration,
             colour_profile: colour_profile.filter(|_| channels == self.channels()),
+            // Its thumbnail would show what a crop leaves out.
+            exif: exif
+                .filter(|_| self.roles.space.iter().map(|&axis| self.layout.shape[axis]).eq(extent.iter().copied())),
             ..Notes::default()
         };
         Layout { shape, axes: Some(Axes::standard(0, extent.len(), channels > 1)), notes, ..Layout::default() }
@@ -257,10 +262,9 @@ impl<'a> Stack<'a> {
         layout.notes.names = notes.names.get(self.frames.clone()).unwrap_or_default().to_vec();
         layout.notes.sample_rate = notes.sample_rate;
         if extent == self.extent() {
-            let part =
-                |(name, cells): &(String, Vec<String>)| Some((name.clone(), cells.get(samples.clone())?.to_vec()));
-            layout.notes.indices = notes.indices.iter().filter_map(part).collect();
+            layout.notes.labels = notes.labels.iter().map(|column| column.part(samples)).collect();
         }
+        layout.notes.trace_headers = notes.trace_headers.clone().filter(|_| layout.shape == self.layout.shape);
         layout
     }
 

@@ -35,7 +35,7 @@ pub trait Source: Send + Sync {
 }
 
 /// A region of an array of this `shape`, whose runs of values `read` gives.
-pub fn read_runs(
+fn read_runs(
     read: &dyn Fn(Range<usize>) -> Result<Vec<f32>>,
     shape: &[usize],
     region: &[Range<usize>],

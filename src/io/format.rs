@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use crate::error::{Error, Result};
+use crate::frames::Notes;
 
-/// A file format that is read and, but for `Npz`, written.
+/// A file format that is read and, but for `Npz` and `Hdf5`, written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the names are the formats'")]
 pub enum Format {
@@ -16,10 +17,12 @@ pub enum Format {
     Csv,
     Tsv,
     Wav,
+    Hdf5,
+    Segy,
 }
 
 /// Formats that people bring and we do not read: their extensions, name, and a way out.
-const FOREIGN: [(&str, &str, &str); 7] = [
+const FOREIGN: [(&str, &str, &str); 6] = [
     (
         "cr2 cr3 nef arw dng raf orf rw2 pef srw raw",
         "camera RAW",
@@ -30,15 +33,10 @@ const FOREIGN: [(&str, &str, &str); 7] = [
         "a picture format",
         "convert it to PNG, for example with ImageMagick's magick IN OUT.png",
     ),
-    (
-        "h5 hdf5 hdf mat nwb",
-        "HDF5 or MATLAB",
-        "save the array as .npy, for example with h5py or scipy.io and numpy.save",
-    ),
     ("nd2 czi lif lsm oib ims dcm fits fit", "an instrument's own format", "open it in Fiji and save it as TIFF"),
     ("mp4 mov avi mkv", "video", "write its frames to a folder, for example with ffmpeg -i IN frames/%d.png"),
     ("xlsx xls ods", "a spreadsheet", "save the sheet as CSV"),
-    ("sgy segy su", "SEG-Y", "save the traces as .npy, for example with segyio and numpy.save"),
+    ("su", "Seismic Unix's format", "convert it to SEG-Y, for example with segyhdrs and segywrite"),
 ];
 
 impl Format {
@@ -57,6 +55,8 @@ impl Format {
             "csv" | "txt" => Self::Csv,
             "tsv" => Self::Tsv,
             "wav" => Self::Wav,
+            "h5" | "hdf5" | "hdf" | "he5" | "nwb" | "mat" => Self::Hdf5,
+            "sgy" | "segy" => Self::Segy,
             _ => {
                 let foreign = FOREIGN.iter().find(|(extensions, ..)| extensions.split(' ').any(|own| own == extension));
                 return Err(Error::file(
@@ -65,7 +65,7 @@ impl Format {
                         Some((_, name, advice)) => {
                             format!(".{extension} is {name}, which unsmear does not handle; {advice}")
                         }
-                        None => "its extension is not one of npy, npz, tif, png, jpg, csv, tsv, txt and wav".into(),
+                        None => "its extension is not one of npy, npz, tif, png, jpg, csv, tsv, txt, wav, h5, nwb, mat and sgy".into(),
                     },
                 ));
             }
@@ -76,11 +76,23 @@ impl Format {
     #[must_use]
     pub fn for_results(self) -> Self {
         match self {
-            Self::Npy | Self::Npz => Self::Npy,
+            Self::Npy | Self::Npz | Self::Hdf5 => Self::Npy,
+            Self::Segy => Self::Segy,
             Self::Tiff => Self::Tiff,
             Self::Png | Self::Jpeg => Self::Png,
             Self::Csv | Self::Tsv | Self::Wav => Self::Csv,
         }
+    }
+
+    /// Whether files of this format are written.
+    pub fn is_written(self) -> bool {
+        !matches!(self, Self::Npz | Self::Hdf5)
+    }
+
+    /// This format for an array with these `notes`, unless it needs headers that they lack.
+    #[must_use]
+    pub fn holding(self, notes: &Notes) -> Self {
+        if self == Self::Segy && notes.trace_headers.is_none() { Self::Npy } else { self }
     }
 
     /// A file's name in this format.
@@ -99,6 +111,8 @@ impl Format {
             Self::Csv => "csv",
             Self::Tsv => "tsv",
             Self::Wav => "wav",
+            Self::Hdf5 => "h5",
+            Self::Segy => "sgy",
         }
     }
 }

@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::format::Format;
-use super::{npy, picture, table, tiff, wav};
-use crate::error::{At, Error, Result};
+use super::names::some_of;
+use super::{hdf5, npy, picture, segy, table, tiff, wav};
+use crate::error::{At, Error, Result, refuse_unused};
 use crate::frames::{
-    Array, ArrayExt, Axes, AxisKind, Calibration, Layout, Signal, Source, Stack, check_values, coordinates, read_all,
-    read_runs,
+    Array, ArrayExt, Axes, AxisKind, Calibration, Labels, Layout, Signal, Source, Stack, check_region, check_values,
+    coordinates, read_all,
 };
 
 /// A source whose errors name its file, and whose values are finite or missing.
@@ -27,19 +28,36 @@ impl Input {
     /// # Errors
     /// If the file is missing, empty, damaged or in a format that we do not read.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_dataset(path, None)
+    }
+
+    /// As [`open`](Self::open), but where a `dataset` is named, that array of an HDF5 file, an archive or an OME-TIFF.
+    ///
+    /// # Errors
+    /// Also if there is no such array.
+    pub fn open_dataset(path: &Path, dataset: Option<&str>) -> Result<Self> {
         if path.metadata().at(path)?.len() == 0 {
             return Err(Error::file(path, "the file is empty; copy or save it again"));
         }
         let format = Format::of(path)?;
+        let has_one = !matches!(format, Format::Npz | Format::Hdf5 | Format::Tiff);
+        refuse_unused(&[("dataset", dataset.is_some() && has_one)], "a file of this format holds one array")?;
         let source = match format {
             Format::Npy => npy::open(path),
-            Format::Npz => npy::open_archive(path),
-            Format::Tiff => tiff::open(path),
+            Format::Npz => npy::open_archive(path, dataset),
+            Format::Hdf5 => hdf5::open(path, dataset),
+            Format::Segy => segy::open(path),
+            Format::Tiff => {
+                tiff::open(&[path.to_owned()], dataset).map(|one| one.expect("one file is an image by itself"))
+            }
             Format::Png | Format::Jpeg => picture::open(path),
             Format::Csv | Format::Tsv => table::open(path),
             Format::Wav => wav::open(path),
         };
-        let source = source.map_err(|error| error.about(path))?;
+        Self::new(path, format, source.map_err(|error| error.about(path))?)
+    }
+
+    pub(super) fn new(path: &Path, format: Format, source: Box<dyn Source>) -> Result<Self> {
         let layout = source.layout();
         layout.check().map_err(|error| error.about(path))?;
         Ok(Self { path: path.to_owned(), format, layout, source })
@@ -61,9 +79,25 @@ impl Input {
         self
     }
 
+    /// What a user should know of how the file was read.
+    pub fn remarks(&self) -> Vec<String> {
+        let notes = &self.layout.notes;
+        let name = |column: &Labels| {
+            if column.name.is_empty() { "one without a name".into() } else { format!("{:?}", column.name) }
+        };
+        let labels = (!notes.labels.is_empty())
+            .then(|| format!("columns that are no traces: {}", some_of(notes.labels.iter().map(name))));
+        notes.dataset.iter().map(|name| format!("the array is {name:?}")).chain(labels).collect()
+    }
+
     /// Whether it is a table, whose columns lie along the first axis.
     pub fn is_table(&self) -> bool {
         matches!(self.format, Format::Csv | Format::Tsv)
+    }
+
+    /// The shape of the [`matrix`](Self::matrix).
+    pub fn matrix_shape(&self) -> Vec<usize> {
+        if self.is_table() { self.layout.shape.iter().rev().copied().collect() } else { self.layout.shape.clone() }
     }
 
     /// The whole array as a matrix is written: a table's rows are its rows.
@@ -119,6 +153,7 @@ impl Source for Input {
     }
 
     fn read_region(&self, region: &[Range<usize>]) -> Result<Array> {
-        read_runs(&|run| self.read(run), &self.layout.shape, region)
+        let checked = |part: Array| check_region(&part, region).map(|()| part);
+        self.source.read_region(region).and_then(checked).map_err(|error| error.about(&self.path))
     }
 }

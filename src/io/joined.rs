@@ -1,57 +1,33 @@
 //! Several files, or a folder of them, as one stack of frames.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::PathBuf;
 
 use super::format::Format;
 use super::input::Input;
-use crate::error::{At, Error, Result};
-use crate::frames::{AxisKind, Layout, Notes, Source, describe};
+use super::listing::Listing;
+use super::recent::Recent;
+use super::tiff;
+use crate::error::{Error, Result};
+use crate::frames::{AxisKind, Layout, Source, describe};
 
-/// The paths, with each folder replaced by its files in natural order (2 before 10). Of a folder's
-/// files only those of its commonest format count, so notes and thumbnails are passed over.
+/// Opens files and folders as one array: with OME metadata, as that says. Otherwise single frames are stacked, and stacks
+/// are joined end to end. Of each file, the `dataset` is taken.
 ///
 /// # Errors
-/// If a folder cannot be listed or holds nothing that we read.
-pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let each = paths.iter().map(|path| if path.is_dir() { listing(path) } else { Ok(vec![path.clone()]) });
-    Ok(each.collect::<Result<Vec<_>>>()?.concat())
-}
-
-fn listing(folder: &Path) -> Result<Vec<PathBuf>> {
-    let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let mut paths =
-        folder.read_dir().at(folder)?.map(|entry| Ok(entry.at(folder)?.path())).collect::<Result<Vec<_>>>()?;
-    paths.retain(|path| path.is_file() && !name(path).starts_with('.'));
-    paths.sort_by(|a, b| natord::compare_ignore_case(&name(a), &name(b)));
-    let families = [
-        &[Format::Wav][..],
-        &[Format::Csv, Format::Tsv],
-        &[Format::Npy, Format::Npz],
-        &[Format::Tiff, Format::Png, Format::Jpeg],
-    ];
-    let members = |family: &[Format]| -> Vec<PathBuf> {
-        paths.iter().filter(|path| Format::of(path).is_ok_and(|format| family.contains(&format))).cloned().collect()
-    };
-    let found = families.into_iter().map(members).max_by_key(Vec::len).unwrap_or_default();
-    match paths.iter().find_map(|path| Format::of(path).err()) {
-        _ if !found.is_empty() => Ok(found),
-        Some(unread) => Err(unread),
-        None => Err(Error::file(folder, "the folder holds no files")),
-    }
-}
-
-/// Opens files and folders as one array. Single frames are stacked, and stacks are joined end to end.
-///
-/// # Errors
-/// As [`Input::open`], or if the files' frames differ in size or bit depth.
-pub fn open_frames(paths: &[PathBuf]) -> Result<Input> {
-    let paths = files(paths)?;
-    let first = Input::open(paths.first().ok_or_else(|| Error::Usage("no input was given".into()))?)?;
+/// As [`Input::open_dataset`], or if the files' frames differ in size or bit depth.
+pub fn open_frames(paths: &[PathBuf], dataset: Option<&str>) -> Result<Input> {
+    let paths = Listing::of(paths)?.files;
+    let path = paths.first().ok_or_else(|| Error::Usage("no input was given".into()))?;
     if paths.len() == 1 {
-        return Ok(first);
+        return Input::open_dataset(path, dataset);
     }
+    if Format::of(path)? == Format::Tiff
+        && let Some(image) = tiff::open(&paths, dataset).map_err(|error| error.about(path))?
+    {
+        return Input::new(path, Format::Tiff, image);
+    }
+    let first = Input::open_dataset(path, dataset)?;
     let stacked = |layout: Layout| match layout.picture_axes() {
         axes if matches!(axes[0], AxisKind::T | AxisKind::Z) => Layout { axes: Some(layout.stack_axes()), ..layout },
         axes => {
@@ -62,7 +38,7 @@ pub fn open_frames(paths: &[PathBuf]) -> Result<Input> {
     let mut layout = stacked(first.layout());
     let mut starts = vec![0, layout.size()];
     for path in &paths[1..] {
-        let own = stacked(Input::open(path)?.layout);
+        let own = stacked(Input::open_dataset(path, dataset)?.layout);
         if (&own.shape[1..], own.depth) != (&layout.shape[1..], layout.depth) {
             let [own, others] =
                 [&own, &layout].map(|layout| format!("{} ({:?})", describe(&layout.shape[1..]), layout.depth));
@@ -76,9 +52,10 @@ pub fn open_frames(paths: &[PathBuf]) -> Result<Input> {
         starts.push(layout.size());
     }
     if layout.notes.names.len() != layout.shape[0] {
-        layout.notes = Notes { names: Vec::new(), ..layout.notes };
+        layout.notes.names.clear();
     }
-    Ok(Input { source: Box::new(Joined::new(paths, starts, &layout)), layout, ..first })
+    layout.notes.trace_headers = None;
+    Ok(Input { source: Box::new(Joined::new(paths, dataset, starts, &layout)), layout, ..first })
 }
 
 impl Input {
@@ -86,7 +63,8 @@ impl Input {
     /// program can have any number of them.
     #[must_use]
     pub fn closed(self) -> Self {
-        let joined = Joined::new(vec![self.path.clone()], vec![0, self.layout.size()], &self.layout);
+        let dataset = self.layout.notes.dataset.as_deref();
+        let joined = Joined::new(vec![self.path.clone()], dataset, vec![0, self.layout.size()], &self.layout);
         Self { source: Box::new(joined), ..self }
     }
 }
@@ -94,38 +72,30 @@ impl Input {
 /// Files are opened only while they are read, so a folder may hold any number.
 struct Joined {
     paths: Vec<PathBuf>,
+    dataset: Option<String>,
     /// Where each file's values begin, and where the last one's end.
     starts: Vec<usize>,
     layout: Layout,
-    /// The last two files that were read only in part, by number. Opening a long stack takes as long
-    /// as reading hundreds of its frames, and threads may be on both sides of a join.
-    open: Mutex<Vec<(usize, Arc<Input>)>>,
+    /// Those that were read only in part.
+    open: Recent<Input>,
 }
 
 impl Joined {
-    fn new(paths: Vec<PathBuf>, starts: Vec<usize>, layout: &Layout) -> Self {
-        Self { paths, starts, layout: layout.clone(), open: Mutex::default() }
+    fn new(paths: Vec<PathBuf>, dataset: Option<&str>, starts: Vec<usize>, layout: &Layout) -> Self {
+        Self { paths, dataset: dataset.map(Into::into), starts, layout: layout.clone(), open: Recent::new() }
     }
 
     /// The values in `range` of one file.
     fn read_file(&self, file: usize, range: Range<usize>) -> Result<Vec<f32>> {
         let (path, size) = (&self.paths[file], self.starts[file + 1] - self.starts[file]);
-        let open = || match Input::open(path)? {
+        let open = || match Input::open_dataset(path, self.dataset.as_deref())? {
             input if input.layout.size() == size => Ok(input),
             _ => Err(Error::file(path, "the file changed while it was being read")),
         };
         if range.len() == size {
             return open()?.read(range);
         }
-        let mut held = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        let input = match held.iter().position(|(own, _)| *own == file) {
-            Some(place) => held.remove(place).1,
-            None => Arc::new(open()?),
-        };
-        held.truncate(1);
-        held.insert(0, (file, input.clone()));
-        drop(held);
-        input.read(range)
+        self.open.get(file, open)?.read(range)
     }
 }
 

@@ -6,39 +6,38 @@ use std::path::Path;
 
 use npyz::{DType, Endianness, NpyHeader, Order};
 
+use super::dataset::choose;
 use super::encoder::{Encoder, Written};
 use super::raw::{Bytes, LARGEST_UNPACKED, Number, Raw};
 use crate::error::{At, Error, Result, require};
-use crate::frames::{Array, ArrayExt, Layout, Signal, Source};
+use crate::frames::{Array, ArrayExt, Layout, Notes, Signal, Source};
 
 pub fn open(path: &Path) -> Result<Box<dyn Source>> {
-    parse(File::open(path).at(path)?, path)
+    parse(File::open(path).at(path)?, path, Notes::default())
 }
 
-/// Opens an archive of one array, or of one that is far larger than the others.
-pub fn open_archive(path: &Path) -> Result<Box<dyn Source>> {
+/// Opens the array of an archive that is `wanted`, or else the main one.
+pub fn open_archive(path: &Path, wanted: Option<&str>) -> Result<Box<dyn Source>> {
     let mut archive = zip::ZipArchive::new(File::open(path).at(path)?)
         .map_err(|cause| Error::Data(format!("not a NumPy archive, or a damaged one ({cause})")))?;
-    let mut entries = (0..archive.len())
-        .map(|i| archive.by_index(i).map(|entry| (entry.size(), i)))
-        .collect::<std::result::Result<Vec<_>, _>>()
-        .at(path)?;
-    entries.sort_unstable();
-    let (size, largest) = entries.pop().ok_or_else(|| Error::file(path, "it holds no arrays"))?;
-    require!(
-        entries.last().is_none_or(|next| next.0 <= size / 8),
-        "it holds several large arrays; save the one that you mean with numpy.save"
-    );
+    let length = archive.len();
+    let array = |index| {
+        let entry = archive.by_index(index).at(path)?;
+        Ok((String::from_utf8_lossy(entry.name_raw()).trim_end_matches(".npy").to_owned(), entry.size()))
+    };
+    let arrays = (0..length).map(array).collect::<Result<Vec<_>>>()?;
+    let chosen = choose(&arrays, wanted)?;
+    let (name, size) = arrays[chosen].clone();
     require!(
         size <= LARGEST_UNPACKED,
         "it unpacks to more than {LARGEST_UNPACKED} bytes; save it as .npy, which is read in parts"
     );
     let mut bytes = Vec::new();
-    archive.by_index(largest).at(path)?.take(size).read_to_end(&mut bytes).at(path)?;
-    parse(Cursor::new(bytes), path)
+    archive.by_index(chosen).at(path)?.take(size).read_to_end(&mut bytes).at(path)?;
+    parse(Cursor::new(bytes), path, Notes { dataset: (length > 1).then_some(name), ..Notes::default() })
 }
 
-fn parse(mut bytes: impl Bytes, path: &Path) -> Result<Box<dyn Source>> {
+fn parse(mut bytes: impl Bytes, path: &Path, notes: Notes) -> Result<Box<dyn Source>> {
     let header = NpyHeader::from_reader(&mut bytes)
         .map_err(|cause| Error::Data(format!("not a NumPy array, or a damaged one ({cause})")))?;
     let offset = bytes.stream_position().at(path)?;
@@ -49,7 +48,7 @@ fn parse(mut bytes: impl Bytes, path: &Path) -> Result<Box<dyn Source>> {
     let number =
         Number { kind, bytes: stored.size_field() as usize, big_endian: stored.endianness() == Endianness::Big };
     let shape: Vec<usize> = header.shape().iter().map(|&length| length as usize).collect();
-    let raw = Raw::new(Layout::new(&shape), number, bytes, offset)?;
+    let raw = Raw::new(Layout { notes, ..Layout::new(&shape) }, number, bytes, offset)?;
     if header.order() == Order::C || shape.len() < 2 || shape.contains(&0) {
         return Ok(Box::new(raw));
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::encoder::{Encoder, Written};
 use super::format::Format;
 use super::staged::Staged;
-use super::{npy, picture, table, tiff, wav};
+use super::{npy, picture, segy, table, tiff, wav};
 use crate::error::{At, Error, Result};
 use crate::frames::{Layout, Sink};
 
@@ -40,7 +40,10 @@ impl Output {
         let (file, owned) = (staged.handle()?, layout.clone());
         let encoder: Box<dyn Encoder> = match format {
             Format::Npy => Box::new(npy::Writer::new(file, layout).at(path)?),
-            Format::Npz => return Err(Error::file(path, "archives are read but not written; use .npy")),
+            Format::Npz | Format::Hdf5 => {
+                return Err(Error::file(path, "this format is read but not written; use .npy"));
+            }
+            Format::Segy => Box::new(segy::Writer::new(file, layout).at(path)?),
             Format::Tiff => tiff::writer(file, layout).at(path)?,
             Format::Png | Format::Jpeg => Box::new(picture::Writer::new(file, layout, format).at(path)?),
             Format::Csv | Format::Tsv => {
@@ -48,7 +51,7 @@ impl Output {
             }
             Format::Wav => {
                 let spec = wav::spec(layout).at(path)?;
-                Box::new(Whole(Vec::new(), move |values: Vec<f32>| wav::write(file, spec, &values)))
+                Box::new(Whole(Vec::new(), move |values: Vec<f32>| wav::write(file, spec, values)))
             }
         };
         Ok(Self { staged, encoder })

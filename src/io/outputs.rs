@@ -1,11 +1,11 @@
 //! A job's output files, which appear together at its end and never in an input's place.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::output::{Output, stage_array};
 use super::staged::Staged;
-use crate::error::{Error, Result};
+use crate::error::{At, Error, Result};
 use crate::frames::{Array, ArrayExt, Depth, Layout};
 
 /// Files that are staged. Every method fails if a file may not or cannot be written.
@@ -30,6 +30,41 @@ impl Outputs {
             return Err(Error::file(path, "this is an input, which is never overwritten; choose another `output`"));
         }
         Ok(())
+    }
+
+    /// As [`reserve`](Self::reserve) for each, and checks that no two are one file.
+    pub fn reserve_all<'a>(&self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+        let mut seen = HashSet::new();
+        for path in paths {
+            self.reserve(path)?;
+            // Some file systems ignore the case of letters.
+            let folder =
+                std::path::absolute(path).and_then(|path| path.parent().unwrap_or(&path).canonicalize()).at(path)?;
+            if !seen.insert((folder, path.file_name().unwrap_or_default().to_string_lossy().to_lowercase())) {
+                return Err(Error::Usage(format!(
+                    "{} is named for two outputs; give each its own file",
+                    path.display()
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// The name and the size of each file that is staged.
+    pub fn sizes(&self) -> Result<BTreeMap<String, u64>> {
+        let name = |staged: &Staged| staged.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
+        self.staged
+            .iter()
+            .map(|staged| Ok((name(staged), staged.handle()?.metadata().at(staged.path())?.len())))
+            .collect()
+    }
+
+    /// Removes an earlier run's file, unless it is an input now or is no longer of the `size` that it was written with.
+    /// Returns whether it is gone.
+    pub fn retire(&self, path: &Path, size: u64) -> Result<bool> {
+        let Ok(found) = path.symlink_metadata() else { return Ok(true) };
+        let ours = found.is_file() && found.len() == size && !self.inputs.contains(&path.canonicalize().at(path)?);
+        if ours { std::fs::remove_file(path).at(path).map(|()| true) } else { Ok(false) }
     }
 
     /// Begins an array; hand it to [`add`](Self::add) when it is finished.

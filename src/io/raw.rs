@@ -12,10 +12,13 @@ use crate::frames::{Depth, Layout, Source, describe};
 /// The most bytes that one compressed file may unpack to in memory.
 pub const LARGEST_UNPACKED: u64 = 1 << 32;
 
+/// The kind of the floats of IBM's mainframes, which SEG-Y still has.
+pub const IBM: char = 'x';
+
 /// How one number is stored.
 #[derive(Clone, Copy)]
 pub struct Number {
-    /// NumPy's letter: `u`, `i`, `f` or `b`.
+    /// NumPy's letter: `u`, `i`, `f` or `b`; or [`IBM`].
     pub kind: char,
     pub bytes: usize,
     pub big_endian: bool,
@@ -54,11 +57,17 @@ impl Number {
             ('u', 8) => all!(u64, |number| number as f32),
             ('i', 1) => all!(i8, f32::from),
             ('i', 2) => all!(i16, f32::from),
+            ('i', 3) => {
+                let top =
+                    |[a, b, c]: [u8; 3]| i32::from_be_bytes(if self.big_endian { [a, b, c, 0] } else { [c, b, a, 0] });
+                bytes.as_chunks().0.iter().map(|&bytes| (top(bytes) >> 8) as f32).collect()
+            }
             ('i', 4) => all!(i32, |number| number as f32),
             ('i', 8) => all!(i64, |number| number as f32),
             ('f', 2) => all!(f16, f16::to_f32),
             ('f', 4) => all!(f32, f32::from),
             ('f', 8) => all!(f64, |number| number as f32),
+            (IBM, 4) => all!(u32, from_ibm),
             (kind, bytes) => {
                 return Err(Error::Data(format!(
                     "its values, of type {kind}{bytes}, are not real numbers; save them as float32"
@@ -66,6 +75,22 @@ impl Number {
             }
         })
     }
+}
+
+/// A sign, a power of 16 in 7 bits with 64 for none, and a fraction in 24 bits.
+fn from_ibm(bits: u32) -> f32 {
+    let size = f64::from(bits & 0xFF_FFFF) * libm::exp2(f64::from(4 * (bits >> 24 & 0x7F)) - 280.0);
+    (if bits >> 31 == 1 { -size } else { size }) as f32
+}
+
+/// The nearest of those. They have no NaN, which becomes 0.
+pub fn to_ibm(value: f32) -> u32 {
+    if !value.is_normal() {
+        return 0;
+    }
+    let power = (libm::frexpf(value).1 + 3).div_euclid(4);
+    let fraction = (f64::from(value.abs()) * libm::exp2(f64::from(24 - 4 * power))).round() as u32;
+    u32::from(value < 0.0) << 31 | ((power + 64) as u32) << 24 | fraction
 }
 
 /// A file, or a cursor over memory. Files are read and not mapped, since a map counts against the
@@ -127,5 +152,20 @@ pub fn encode(values: &[f32], depth: Depth, bytes: &mut Vec<u8>) {
         Depth::U16 => bytes.extend(values.iter().flat_map(|value| ((value + 0.5) as u16).to_ne_bytes())),
         Depth::I16 => bytes.extend(values.iter().flat_map(|value| (value.round() as i16).to_ne_bytes())),
         Depth::Float => bytes.extend_from_slice(bytemuck::cast_slice(values)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ibm_floats_are_those_of_the_standard() {
+        for (bits, value) in
+            [(0xC276_A000, -118.625), (0x4110_0000, 1.0), (0x4080_0000, 0.5), (0x3F10_0000, 0.003_906_25), (0, 0.0)]
+        {
+            assert_eq!((from_ibm(bits), to_ibm(value)), (value, bits));
+        }
+        assert_eq!(from_ibm(to_ibm(1.0f32.next_down())), 1.0f32.next_down());
     }
 }

@@ -37,6 +37,11 @@ impl Matrix {
         Self { transposed, directions, powers, gain }
     }
 
+    /// How many independent measurements it makes.
+    pub fn rank(&self) -> usize {
+        self.powers.dims()[1]
+    }
+
     /// The variance of a measurement of white noise with variance 1.
     pub fn gain(&self) -> f32 {
         self.gain

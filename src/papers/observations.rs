@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use burn::tensor::Tensor;
 
-use crate::compute::{Fourier, Spectra, Spectrum, on_cpu, rows, stream};
+use crate::compute::{Fourier, Spectra, Spectrum, largest_tensor, on_cpu, rows, stream};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::frames::{Array, ArrayExt, Stack, stats};
@@ -47,7 +47,10 @@ pub struct Chunk {
 impl Whitener {
     /// How many frames make a chunk. They are transformed in pairs, so it is even.
     pub fn chunk_length(&self) -> usize {
-        (CHUNK[usize::from(!on_cpu(self.fourier.device()))] / self.fourier.size()).max(FEWEST_FRAMES) / 2 * 2
+        let device = self.fourier.device();
+        (CHUNK[usize::from(!on_cpu(device))].min(largest_tensor(device) / 4) / self.fourier.size()).max(FEWEST_FRAMES)
+            / 2
+            * 2
     }
 
     /// `None` if all these frames are missing.

@@ -1,5 +1,7 @@
 //! Trained networks and their file format, which `docs/formats.md` describes.
 
+use std::collections::BTreeSet;
+
 use burn::nn::Linear;
 use burn::tensor::{Device, Tensor};
 use serde::de::DeserializeOwned;
@@ -114,19 +116,23 @@ fn take_weight(file: &mut Tensors, name: &str, device: &Device) -> Result<Option
     Ok(Some(rows(weight.moved(1, 0), device)))
 }
 
+/// The layers whose names begin with that of this `half`.
 fn take_dense(file: &mut Tensors, half: &str, device: &Device) -> Result<Option<Dense>> {
     let mut layers: Vec<Linear> = Vec::new();
-    while let Some(weight) = take_weight(file, &format!("{half}.{}.weight", layers.len()), device)? {
-        let (i, [inputs, outputs]) = (layers.len(), weight.dims());
+    // PyTorch numbers the activations too, so there may be gaps.
+    let number = |name: &String| name.strip_prefix(half)?.strip_suffix(".weight")?.parse().ok();
+    for i in file.arrays.keys().filter_map(number).collect::<BTreeSet<usize>>() {
+        let Some(weight) = take_weight(file, &format!("{half}{i}.weight"), device)? else { continue };
+        let [inputs, outputs] = weight.dims();
         let given = layers.last().map_or(inputs, |layer| layer.weight.dims()[1]);
         require!(
             given == inputs,
-            "{half}.{i}.weight takes {inputs} values, but the layer before gives {given}; weights are laid out [out, in]"
+            "{half}{i}.weight takes {inputs} values, but the layer before gives {given}; weights are laid out [out, in]"
         );
-        let bias = file.arrays.remove(&format!("{half}.{i}.bias"));
+        let bias = file.arrays.remove(&format!("{half}{i}.bias"));
         require!(
             bias.iter().all(|bias| bias.shape() == [outputs]),
-            "{half}.{i}.bias does not have the layer's {outputs} values"
+            "{half}{i}.bias does not have the layer's {outputs} values"
         );
         layers.push(linear(weight, bias.map(|bias| rows(bias.reshaped(&[1, outputs]), device))));
     }
@@ -134,10 +140,12 @@ fn take_dense(file: &mut Tensors, half: &str, device: &Device) -> Result<Option<
 }
 
 fn take_generator(file: &mut Tensors, device: &Device) -> Result<Option<Generator>> {
-    let Some(decoder) = take_dense(file, "decoder", device)? else { return Ok(None) };
+    // A decoder that was saved by itself has no name.
+    let named = file.arrays.keys().any(|name| name.starts_with("decoder."));
+    let Some(decoder) = take_dense(file, if named { "decoder." } else { "" }, device)? else { return Ok(None) };
     let ends = |network: &Dense| (network.widths()[0], network.widths()[network.layers.len()]);
     let (latent, size) = ends(&decoder);
-    let encoder = take_dense(file, "encoder", device)?;
+    let encoder = take_dense(file, "encoder.", device)?;
     require!(
         encoder.iter().all(|encoder| ends(encoder) == (size, latent)),
         "its encoder does not map the decoder's {size} values to {latent}"

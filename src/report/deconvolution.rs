@@ -9,7 +9,7 @@ use super::sparse::Shown;
 use crate::context::Context;
 use crate::deconvolve::{Details, Kind, Solution};
 use crate::error::{Error, Result};
-use crate::frames::{ArrayExt, Depth, Layout, Sink, Stack, stats};
+use crate::frames::{ArrayExt, Depth, Layout, Notes, Sink, Stack, stats};
 use crate::io::{Format, Outputs};
 use crate::outcome::Outcome;
 
@@ -38,12 +38,17 @@ pub struct Tally {
 }
 
 impl Folder<'_> {
+    /// The format of what is no part of the recording.
+    fn bare(&self) -> Format {
+        self.format.holding(&Notes::default())
+    }
+
     /// Checks now, before the work, that the results of these frames can be written.
     ///
     /// # Errors
     /// If they cannot.
     pub fn reserve(&self, frames: &Stack, outputs: &Outputs) -> Result<()> {
-        let names = [self.format.name("common"), self.format.name("sparse"), "preview.png".into()];
+        let names = [self.bare().name("common"), self.format.name("sparse"), "preview.png".into()];
         names.iter().try_for_each(|name| outputs.reserve(&self.path.join(name)))?;
         if self.format == Format::Png && frames.extent().len() != 2 {
             return Err(Error::Usage("png holds only pictures; use `format=npy`, tiff or csv".into()));
@@ -67,7 +72,7 @@ impl Folder<'_> {
         if exact != self.format && solution.kind != Kind::Burst {
             write_common(&path(&exact.name("common")), frames, solution, outputs)?;
         }
-        write_common(&path(&self.format.name("common")), frames, solution, outputs)?;
+        write_common(&path(&self.bare().name("common")), frames, solution, outputs)?;
 
         let mut events = match &solution.details {
             Details::Pulses(pulses) if frames.extent().len() > 1 => Some(EventTable::new(frames, pulses, &self.units)),
@@ -76,7 +81,8 @@ impl Folder<'_> {
         let mut cells = CellTable::new(frames);
         let dense = self.dense || events.is_none() || frames.count() * frames.size() <= LONG_MOVIE;
         let layout = frames.stack_layout(solution.sparse_extent());
-        let mut output = dense.then(|| outputs.begin(&path(&exact.name("sparse")), &layout)).transpose()?;
+        let mut output =
+            dense.then(|| outputs.begin(&path(&exact.holding(&layout.notes).name("sparse")), &layout)).transpose()?;
         let mut shown = Shown::default();
         solution.for_each_part(frames, context, |found| {
             shown.offer(&found.sparse);

@@ -92,14 +92,19 @@ impl Recipe {
             _ => 100,
         });
         let usage = |message: String| Err(Error::Usage(message));
+        let colours = match &picture {
+            _ if kind == Kind::Pulses || (kind == Kind::Periodic && !shape.is_empty()) => 1,
+            Some(picture) => picture.shape()[0],
+            None => 3,
+        };
         if extent
             .iter()
-            .try_fold(count, |values, &length| values.checked_mul(length))
+            .try_fold(count * colours, |values, &length| values.checked_mul(length))
             .is_none_or(|values| values > MOST_VALUES)
         {
             return usage(format!(
                 "{count} frames of {} are over the limit of {MOST_VALUES} values",
-                describe(&extent)
+                describe(&[extent, Vec::from_iter((colours > 1).then_some(colours))].concat())
             ));
         }
         let recording = match kind {

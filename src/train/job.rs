@@ -1,6 +1,7 @@
 //! Training a prior: which networks, in which order, and how it went.
 
 use super::autoencoder::Reconstruction;
+use super::data::Data;
 use super::fit::{Task, fit};
 use super::photos::Photos;
 use super::refiner::{Denoising, Subject};
@@ -9,19 +10,9 @@ use super::settings::Settings;
 use super::snapshot::{Epoch, Snapshot, Stage};
 use crate::context::Context;
 use crate::error::{Result, refuse_unused, require};
-use crate::frames::{ArrayExt, Source, describe, stats};
+use crate::frames::describe;
 use crate::outcome::{Judgement, Limit, Measure, Outcome};
 use crate::prior::Checkpoint;
-
-/// Data to learn from, clean or noisy. Missing samples are not fitted.
-pub enum Data<'a> {
-    /// MNIST's 8-bit digits `[count, 28, 28]`, for the paper's model: no biases, and pixels in 0..1.
-    Digits(&'a dyn Source),
-    /// Samples of one shape along the first axis, in any units, for a generator.
-    Samples(&'a dyn Source),
-    /// Pictures of any sizes, for a refiner; and a prior with a refiner to start from, if any.
-    Pictures(Vec<&'a dyn Source>, Option<&'a Checkpoint>),
-}
 
 /// A new prior, and how its training went.
 #[derive(Clone, Debug)]
@@ -58,12 +49,13 @@ pub fn train(
     context: &Context,
 ) -> Result<Outcome<Trained>> {
     settings.validate()?;
-    let begin = |signature: &[f32]| {
-        let run = serde_json::json!([env!("CARGO_PKG_VERSION"), settings, context.seed, signature]).to_string();
+    let run =
+        serde_json::json!([env!("CARGO_PKG_VERSION"), settings, context.seed, data.fingerprint(context)?]).to_string();
+    let mut run = {
         let judgement = Judgement::new("the prior does better on held-out data than learning nothing");
         Run { snapshot: Snapshot::resume(earlier, run), curves: Vec::new(), resumed: 0, judgement }
     };
-    let (run, generator, refiner, noise) = match data {
+    let (generator, refiner, noise) = match data {
         Data::Digits(source) | Data::Samples(source) => {
             let set = Set::new(*source, matches!(data, Data::Digits(_)), context)?;
             let shape = &set.samples.shape;
@@ -72,8 +64,6 @@ pub fn train(
                 "a refiner needs grey pictures, but the samples are {}",
                 describe(shape)
             );
-            let size = stats::rms(&set.survey()?.values());
-            let mut run = begin(&[set.size() as f32, set.training.len() as f32, size, set.samples.scale]);
             // Noisy samples show only so many components, and more latents than that would let noise through.
             let most = set.shrinkage.as_ref().filter(|_| settings.latent == Settings::default().latent);
             let settings = &Settings {
@@ -84,7 +74,7 @@ pub fn train(
             let generator = task.finish(run.fit(&task, keep, context)?)?;
             let refiner = || run.fit(&Denoising::new(Subject::samples(&set, &generator), settings), keep, context);
             let refiner = settings.refine.then(refiner).transpose()?;
-            (run, Some(generator), refiner, set.shrinkage.as_ref().map(|own| own.sigma * set.samples.scale))
+            (Some(generator), refiner, set.shrinkage.as_ref().map(|own| own.sigma * set.samples.scale))
         }
         Data::Pictures(sources, start) => {
             let usual = Settings::default();
@@ -99,10 +89,9 @@ pub fn train(
                 start.is_none_or(|start| !start.architecture.guided),
                 "a refiner that needs a generator is no start for pictures"
             );
-            let mut run = begin(&[photos.signature(), vec![f32::from(start.is_some())]].concat());
             let noise = photos.noise;
             let refiner = run.fit(&Denoising::new(Subject::Photos(photos, start), settings), keep, context)?;
-            (run, None, Some(refiner), noise)
+            (None, Some(refiner), noise)
         }
     };
     let Run { curves, resumed, judgement, .. } = run;

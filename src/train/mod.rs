@@ -2,6 +2,7 @@
 
 mod autoencoder;
 mod components;
+mod data;
 mod example;
 mod exposure;
 mod fit;
@@ -15,6 +16,7 @@ mod settings;
 mod shrinkage;
 mod snapshot;
 
-pub use job::{Curve, Data, Trained, train};
+pub use data::Data;
+pub use job::{Curve, Trained, train};
 pub use settings::Settings;
 pub use snapshot::Epoch;

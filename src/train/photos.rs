@@ -128,11 +128,6 @@ impl Photos {
         Ok(Self { pictures, held_out, noise, pairs })
     }
 
-    /// Sets this set apart from any other.
-    pub fn signature(&self) -> Vec<f32> {
-        self.pictures.iter().map(|picture| stats::mean(&picture.values())).collect()
-    }
-
     /// Scenes `[3, height, width]` that are never trained on.
     pub fn held_out(&self) -> &[Array] {
         &self.held_out

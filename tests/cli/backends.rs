@@ -74,3 +74,18 @@ fn wgpu_without_an_adapter_is_a_clear_error() {
     let run = Run::of(&mut command);
     assert!(run.code == 1 && run.stderr.contains("--backend cpu"), "{}", run.stderr);
 }
+
+/// Unfolded for one product, a layer of this picture is larger than a buffer of Mesa's software driver.
+#[test]
+fn wgpu_denoises_a_picture_that_outgrows_one_buffer() {
+    let desk = Desk::new();
+    desk.save("noisy.npy", &with_noise(unsmear::io::photograph(640).moved(0, 2), 0.05, &mut random(0)));
+    if desk.run("denoise noisy.npy --sigma 0 --backend wgpu").code != 0 {
+        return assert!(std::env::var_os("UNSMEAR_REQUIRE_WGPU").is_none());
+    }
+    let [cpu, wgpu] = ["cpu", "wgpu"].map(|backend| {
+        desk.ok(&format!("denoise noisy.npy --sigma 0.05 --backend {backend} -o out.npy"));
+        desk.load("out.npy").into_values()
+    });
+    assert!(psnr(&wgpu, &cpu, 1.0) > 60.0);
+}

@@ -3,7 +3,7 @@ use std::io::Write;
 use rand::RngExt;
 use tiff::encoder::{Compression, TiffEncoder, colortype};
 use tiff::tags::Tag;
-use unsmear::frames::{Array, ArrayExt, Calibration, Depth, Layout, Notes, Source};
+use unsmear::frames::{Array, ArrayExt, Calibration, Depth, Labels, Layout, Notes, Source, read_all};
 use unsmear::io::{Input, open_frames};
 
 use super::{Desk, random};
@@ -30,12 +30,12 @@ fn what_is_written_is_read_back_whole_or_in_parts() {
     let sized = Notes { calibration, ..Notes::default() };
     let named = Notes {
         names: vec!["a, b".into(), "é".into()],
-        indices: vec![("time".into(), ["0.5", "1", "2"].map(String::from).into())],
+        labels: vec![Labels::new("time", "0.5\n1\n2\n")],
         ..Notes::default()
     };
     for (name, shape, axes, depth, notes) in [
         ("a.npy", &[2, 3, 4][..], None, Depth::Float, Notes::default()),
-        ("a.png", &[5, 7, 2], Some("YXC"), Depth::U16, Notes::default()),
+        ("a.png", &[5, 7, 2], Some("YXC"), Depth::U16, Notes { alpha: true, ..Notes::default() }),
         (
             "b.png",
             &[5, 7, 3],
@@ -122,11 +122,30 @@ fn a_movie_split_over_files_is_one_movie_in_natural_order() {
     desk.save("parts/part 10.tif", &movie.parts_in(&(4..6)));
     desk.write("parts/.DS_Store", "x");
     desk.write("parts/notes.txt", "slide 4");
-    let joined = open_frames(&[desk.path("parts")]).unwrap();
+    let joined = open_frames(&[desk.path("parts")], None).unwrap();
     assert_eq!(
         (joined.layout().shape, joined.read(50..110).unwrap()),
         (movie.shape().to_vec(), movie.values()[50..110].to_vec())
     );
+}
+
+#[test]
+fn the_first_part_of_a_movie_comes_first_whoever_named_the_rest() {
+    for parts in
+        ["m-1 m-2 m-10", "m_1 m_2 m_10", "m@0001 m@0002 m@0010", "m_X2 m_X3 m_X10", "m(2) m(3) m(10)", "m1 m2 m10"]
+    {
+        for extension in ["tif", "ome.tif"] {
+            let (desk, movie) = (Desk::new(), counting(&[8, 4, 5]));
+            let names: Vec<String> =
+                ["m"].into_iter().chain(parts.split(' ')).map(|stem| format!("{stem}.{extension}")).collect();
+            names.iter().enumerate().for_each(|(i, name)| desk.save(name, &movie.parts_in(&(2 * i..2 * i + 2))));
+            let mut by_shell: Vec<_> = names.iter().map(|name| desk.path(name)).collect();
+            by_shell.sort();
+            for paths in [vec![desk.path("")], by_shell] {
+                assert_eq!(read_all(&open_frames(&paths, None).unwrap()).unwrap(), movie, "{paths:?}");
+            }
+        }
+    }
 }
 
 #[test]

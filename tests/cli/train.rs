@@ -78,6 +78,10 @@ fn an_interrupted_run_ends_where_an_unbroken_one_does() {
     let (unbroken, resumed) = (run(&settings, None), run(&settings, Some(&kept)));
     assert_eq!((resumed.resumed, &resumed.curves), (1, &unbroken.curves));
     assert_eq!(run(&Settings { latent: 4, ..settings }, Some(&kept)).resumed, 0, "another run's state must be ignored");
+    let mut others = samples.clone();
+    others.values_mut().swap(777, 800);
+    let other = train(&Data::Samples(&others), &settings, Some(&kept), &mut |_| Ok(()), &context).unwrap();
+    assert_eq!(other.resumed, 0, "and so must that of other data, though its mean and its spread are the same");
 }
 
 #[test]
@@ -171,4 +175,20 @@ fn a_noisy_picture_is_noticed_and_gives_a_prior_that_improves_it() {
     desk.save("noisy.npy", &noisy);
     assert!((number(&desk.ok("train noisy.npy --model refiner --epochs 1 --batch 1")["noise"]) - 0.1).abs() < 0.005);
     assert!(gain(&noisy, &desk.denoised(0, &noisy, "--prior prior.safetensors"), &clean) > 10.0);
+}
+
+#[test]
+fn a_generator_from_pytorch_s_sequential_has_its_layers_in_order() {
+    let device = Context::default().device;
+    for prefix in ["decoder.", ""] {
+        // 2 comes before 10, and each layer fits only in its own place.
+        let layers = [(0, [3, 2]), (2, [5, 3]), (10, [4, 5])]
+            .map(|(i, shape)| (i, shape, 0.5f32.to_le_bytes().repeat(shape[0] * shape[1])));
+        let views = layers.iter().map(|(i, shape, bytes)| {
+            let view = safetensors::tensor::TensorView::new(safetensors::Dtype::F32, shape.to_vec(), bytes).unwrap();
+            (format!("{prefix}{i}.weight"), view)
+        });
+        let prior = Checkpoint::from_bytes("own", &safetensors::serialize(views, None).unwrap(), &device).unwrap();
+        assert_eq!(prior.generator.unwrap().decoder.widths(), [2, 3, 5, 4]);
+    }
 }

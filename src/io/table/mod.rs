@@ -1,7 +1,10 @@
 //! CSV and TSV: each column is a trace.
 
-mod cell;
+mod column;
+mod header;
+mod number;
 mod read;
+mod rows;
 mod write;
 
 pub use read::open;

@@ -2,18 +2,18 @@
 
 use std::path::Path;
 
-use csv::StringRecord;
-
-use super::cell::number;
+use super::column::{Column, brightness};
+use super::header::Frame;
+use super::number::{Marks, other};
+use super::rows::{Row, Text, on_line};
 use crate::error::{At, Error, Result, require};
-use crate::frames::{Array, ArrayExt, Axes, Layout, Notes, Signal, Source};
+use crate::frames::{Array, ArrayExt, Axes, Labels, Layout, Notes, Signal, Source};
 
 /// The most bytes in a table, which is read whole.
 const LARGEST_TABLE: u64 = 1 << 30;
 
-/// The first words of the names that columns of times and row numbers go by.
-const INDEX_NAMES: [&str; 12] =
-    ["time", "times", "timestamp", "t", "index", "frame", "frames", "sample", "date", "seconds", "unnamed", "twt"];
+/// A first row of numbers is a header if a sample would look so less often than this.
+const BY_CHANCE: f64 = 1e-3;
 
 pub fn open(path: &Path) -> Result<Box<dyn Source>> {
     require!(
@@ -24,152 +24,202 @@ pub fn open(path: &Path) -> Result<Box<dyn Source>> {
     Ok(Box::new(parse(&encoding_rs::UTF_8.decode(&bytes).0)?))
 }
 
-/// One line's cells, and the number in each.
-struct Row {
-    cells: StringRecord,
-    numbers: Vec<Option<f64>>,
-}
-
-impl Row {
-    fn cell(&self, column: usize) -> &str {
-        self.cells.get(column).unwrap_or_default()
-    }
-
-    fn number(&self, column: usize) -> Option<f64> {
-        *self.numbers.get(column)?
-    }
-
-    fn count(&self) -> usize {
-        self.numbers.iter().flatten().count()
-    }
-
-    /// The number of columns up to the last number.
-    fn reach(&self) -> usize {
-        self.numbers.iter().rposition(Option::is_some).map_or(0, |last| last + 1)
-    }
-
-    fn is_blank(&self) -> bool {
-        self.cells.iter().all(str::is_empty)
-    }
-
-    /// NaN for an empty cell. A row that ends before the column may have been cut short.
-    fn value(&self, column: usize) -> Result<f32> {
-        let missing = (self.is_blank() || self.cells.get(column) == Some("")).then_some(f64::NAN);
-        self.number(column).filter(|value| !value.is_infinite()).or(missing).map(|value| value as f32).ok_or_else(
-            || {
-                let shown: String = self.cell(column).chars().take(40).collect();
-                self.error(&format!(
-                    "{shown:?} in column {} is not a finite number; put one there, or NaN if it is missing",
-                    column + 1
-                ))
-            },
-        )
-    }
-
-    fn error(&self, cause: &str) -> Error {
-        Error::Data(format!("line {}: {cause}", self.cells.position().map_or(0, csv::Position::line)))
-    }
-}
-
 fn parse(text: &str) -> Result<Signal> {
-    let rows: Vec<Row> =
-        split(text)?.into_iter().map(|cells| Row { numbers: cells.iter().map(number).collect(), cells }).collect();
-    let places: Vec<usize> = (0..rows.len()).filter(|&place| !rows[place].is_blank()).collect();
-    let written: Vec<&Row> = places.iter().map(|&place| &rows[place]).collect();
-    let (header, first, width) = header_and_data(&written)?;
-    // Blank rows between rows of data are missing samples.
-    let (data, written) = (&rows[places[first]..=places[places.len() - 1]], &written[first..]);
-    let name = |column: usize| header.map(|header| header.cell(column));
-    let (indices, traces): (Vec<usize>, Vec<usize>) =
-        (0..width).partition(|&column| width > 1 && is_index(name(column), column, written));
-
-    let marked = |mark: char| data.iter().find(|row| traces.iter().any(|&column| row.cell(column).contains(mark)));
-    if let (Some(row), Some(_)) = (marked(','), marked('.')) {
-        return Err(row.error("a number has a comma, and points are used too; save it without thousands separators"));
+    let mut table = Table::read(Text::new(text), None)?;
+    if table.is_one_column_of_commas()? {
+        table = Table::read(table.text.unsplit(), None)?;
     }
-    let values =
-        traces.iter().flat_map(|&column| data.iter().map(move |row| row.value(column))).collect::<Result<_>>()?;
-    let index = |&column: &usize| {
-        let plain = |row: &Row| row.cell(column).replace(',', if row.number(column).is_some() { "." } else { "," });
-        (name(column).unwrap_or_default().to_owned(), data.iter().map(plain).collect())
-    };
-    let notes = Notes {
-        names: traces.iter().copied().filter_map(name).map(str::to_owned).collect(),
-        indices: indices.iter().map(index).collect(),
-        ..Notes::default()
-    };
+    if let thousands @ Some(_) = table.thousands()? {
+        table = Table::read(table.text, thousands)?;
+    }
+    table.name_columns();
+    let (traces, labels) = table.traces()?;
+
+    let mut values = Vec::with_capacity(traces.len() * table.frame.data.len());
+    for &place in &traces {
+        values.extend(std::mem::take(&mut table.columns[place].values).into_iter().map(|value| value as f32));
+    }
+    let names = traces.iter().filter(|_| table.has_header).map(|&place| table.columns[place].name.clone()).collect();
+    let notes = Notes { names, labels: table.labels(&labels), ..Notes::default() };
     let layout = Layout { axes: Some(Axes::standard(1, 1, false)), notes, ..Layout::default() };
-    Ok(Signal::new(Array::new(&[traces.len(), data.len()], values), layout))
+    Ok(Signal::new(Array::new(&[traces.len(), table.frame.data.len()], values), layout))
 }
 
-/// The header if there is one, the first row of data, and the number of columns up to the last of numbers.
-fn header_and_data<'a>(rows: &[&'a Row]) -> Result<(Option<&'a Row>, usize, usize)> {
-    let later = &rows[rows.len() / 2..];
-    let width = later.iter().map(|row| row.reach()).max().unwrap_or(0);
-    require!(width > 0, "it holds no rows of numbers; a table has one trace per column");
-    // A title may hold a number or two, but a row of data is at least half numbers.
-    let usual = later.iter().map(|row| row.count()).max().unwrap_or(0);
-    let mut first = rows.iter().position(|row| row.cells.len() >= width && 2 * row.count() >= usual).unwrap_or(0);
-    // Columns may be named by numbers: pandas counts them from 0, and others follow a column of times.
-    let mut names = rows[first].cells.iter().take(width).skip_while(|cell| cell.is_empty()).enumerate();
-    let counts = names.all(|(i, name)| name == i.to_string());
-    let titled = rows[first].number(0).is_none() && later[0].number(0).is_some();
-    let full = |row: &&&Row| !row.cell(width - 1).is_empty();
-    // Under a header, a word in place of the first time is a damaged cell and no second header.
-    let heads = is_index_name(rows[first].cell(0)) || rows[..first].last().filter(full).is_none();
-    let is_time = titled && heads && is_index(Some(rows[first].cell(0)), 0, &rows[first + 1..]);
-    first += usize::from(width > 1 && rows.len() > first + 1 && (counts || is_time));
-    if let Some(row) = rows[first..].iter().find(|row| row.reach() > width) {
-        return Err(row.error(&format!("it has more than the {width} columns that the others have")));
+struct Table<'a> {
+    text: Text<'a>,
+    frame: Frame,
+    columns: Vec<Column>,
+    has_header: bool,
+}
+
+impl<'a> Table<'a> {
+    fn read(text: Text<'a>, thousands: Option<char>) -> Result<Self> {
+        let frame = Frame::find(text)?;
+        let (width, length) = (frame.width, frame.data.len());
+        // A row takes a separator for each cell, unless it is blank or cut short.
+        require!(width * length <= 2 * text.len(), "most of its rows have fewer than the {width} cells of the longest");
+        let columns = (0..width).map(|_| Column { values: Vec::with_capacity(length), ..Column::default() }).collect();
+        let mut table = Self { text, frame, columns, has_header: false };
+        for row in table.rows() {
+            if row.cells().skip(width).any(|cell| !cell.is_empty()) {
+                return Err(on_line(row.line(), &format!("it has more than the {width} columns that the others have")));
+            }
+            table.columns.iter_mut().enumerate().for_each(|(place, column)| column.push(&row, place, thousands));
+        }
+        Ok(table)
     }
-    // The header is the topmost full row, as one of units may follow it.
-    let header = rows[..first].iter().rev().take_while(full).take(if width == 1 { 1 } else { first }).last();
-    Ok((header.copied(), first, width))
-}
 
-/// The rows that have a value or a separator. The separator is the first of tab, semicolon, comma and space that
-/// the middle line holds, so titles and decimal commas do not mislead.
-fn split(text: &str) -> Result<Vec<StringRecord>> {
-    let lines: Vec<&str> =
-        text.split(['\n', '\r']).map(str::trim).filter(|line| line.contains(|c: char| c.is_ascii_digit())).collect();
-    let middle = lines.get(lines.len() / 2).copied().unwrap_or_default();
-    let separator = b"\t;, ".iter().copied().find(|&mark| middle.as_bytes().contains(&mark)).unwrap_or(b',');
-    // One column of decimal commas would pass for two of whole numbers, were it not for its zeros.
-    let fraction = |line: &&str| line.split_once(',').is_some_and(|(_, tail)| tail.len() > 1 && tail.starts_with('0'));
-    let lone = separator == b','
-        && middle.matches(',').count() == 1
-        && !lines.iter().any(|line| line.contains('.'))
-        && lines.iter().any(fraction);
-    let mut reader = csv::ReaderBuilder::new();
-    reader.delimiter(if lone { b';' } else { separator }).has_headers(false).flexible(true).trim(csv::Trim::All);
-    let mut rows = reader
-        .from_reader(text.as_bytes())
-        .into_records()
-        .collect::<csv::Result<Vec<_>>>()
-        .map_err(|cause| Error::Data(cause.to_string()))?;
-    for row in rows.iter_mut().filter(|_| separator == b' ') {
-        let position = row.position().cloned();
-        *row = row.iter().filter(|cell| !cell.is_empty() && *cell != "#").collect();
-        row.set_position(position);
+    fn rows(&self) -> impl Iterator<Item = Row> + use<'a> {
+        self.text.rows().take(self.frame.data.end).skip(self.frame.data.start)
     }
-    rows.retain(|row| row.len() > 1 || row.iter().any(|cell| !cell.is_empty()));
-    Ok(rows)
+
+    /// The columns that have numbers, with their places.
+    fn numeric(&self) -> impl Iterator<Item = (usize, &Column)> {
+        self.columns
+            .iter()
+            .enumerate()
+            .filter(|(place, column)| self.frame.numeric[*place] && column.numbers().next().is_some())
+    }
+
+    /// `19,8` may be two whole numbers or one with a decimal comma. Only `19,08`, or `19` alone, shows which.
+    fn is_one_column_of_commas(&self) -> Result<bool> {
+        let whole = self.columns.iter().all(|column| column.marks.iter().all(|(marks, _)| *marks == Marks::None));
+        if self.text.separator != b',' || !whole || self.numeric().count() < self.frame.width.max(2) {
+            return Ok(false);
+        }
+        let under_half = self.frame.above.last().is_some_and(|above| 2 * above.len() == self.frame.width);
+        let shows = |row: Row| {
+            (row.cell(1).len() > 1 && row.cell(1).starts_with('0')) || (under_half && row.len() == 1 && !row.is_blank())
+        };
+        let lone = self.frame.width == 2 && self.rows().any(shows);
+        require!(
+            lone || !under_half,
+            "it has half as many names as columns, so a comma may stand between columns or before decimals; name each column, \
+             or save it with decimal points"
+        );
+        Ok(lone)
+    }
+
+    /// The mark that stands between thousands, if there is one.
+    fn thousands(&self) -> Result<Option<char>> {
+        let line = |wanted: Marks| {
+            self.numeric()
+                .flat_map(|(_, column)| &column.marks)
+                .filter(|(marks, _)| *marks == wanted)
+                .map(|seen| seen.1)
+                .min()
+        };
+        let decimal = |mark| line(Marks::Decimal(mark)).or(line(Marks::Grouped(mark)));
+        let mixed =
+            |line| on_line(line, "points and commas are both used in numbers; save it without thousands separators");
+        for mark in ['.', ','] {
+            let (rival, doubtful) = (decimal(other(mark)), line(Marks::Doubtful(other(mark))));
+            match (decimal(mark), rival, doubtful) {
+                (Some(own), Some(rival), _) => return Err(mixed(own.max(rival))),
+                (Some(_), _, Some(line_of_doubt)) => {
+                    return line(Marks::Grouped(mark)).map(|_| Some(other(mark))).ok_or_else(|| mixed(line_of_doubt));
+                }
+                (Some(_), ..) => return Ok(None),
+                _ => {}
+            }
+        }
+        // Every mark has three digits after it. Where decimals are written so, a whole number has them too.
+        let beside_whole = self.numeric().any(|(_, column)| column.unmarked > 0 && column.marks.len() > 1);
+        match [',', '.'].map(|mark| line(Marks::Doubtful(mark))) {
+            [Some(line), Some(_)] => Err(mixed(line)),
+            [Some(line), _] | [_, Some(line)] if beside_whole => Err(doubt(line)),
+            [Some(line), _] if self.text.separator != b';' => Err(doubt(line)),
+            _ => Ok(None),
+        }
+    }
+
+    /// Takes the names from the header, which may be a first row of numbers.
+    fn name_columns(&mut self) {
+        let last = self.numeric().last().map_or(0, |(place, _)| place);
+        let mut header = self.frame.header(last).cloned();
+        if header.is_none() && self.begins_with_names() {
+            header = self.rows().next();
+            let skipped = 1 + self.rows().skip(1).take_while(Row::is_blank).count();
+            self.frame.data.start += skipped;
+            self.columns.iter_mut().for_each(|column| drop(column.values.drain(..skipped)));
+        }
+        if let Some(header) = header {
+            self.columns.iter_mut().enumerate().for_each(|(place, column)| column.name = header.cell(place).into());
+            self.has_header = true;
+        }
+    }
+
+    /// Columns may be named by rising numbers. pandas counts them from 0.
+    fn begins_with_names(&self) -> bool {
+        let named: Vec<&Column> =
+            self.numeric().map(|(_, column)| column).skip_while(|column| column.values[0].is_nan()).collect();
+        let names = || named.iter().map(|column| column.values[0]);
+        let counted = names().zip(0..).all(|(name, place)| name == f64::from(place))
+            && self.rows().next().is_some_and(|row| row.cells().all(|cell| !cell.contains(['.', ','])));
+        let rising = names().zip(names().skip(1)).all(|(before, after)| before < after);
+        let unlikely = named.iter().map(|column| column.chance_of_first()).product::<f64>() < BY_CHANCE;
+        // A clock that the first row is in step with shows that it is a sample.
+        let timed = self.columns[0].is_index(true, false) && self.columns[0].values[0] < self.columns[0].values[1];
+        self.frame.data.len() > 1
+            && self.frame.width > 1
+            && !names().any(f64::is_nan)
+            && rising
+            && !timed
+            && (counted && !named.is_empty() || unlikely && named.len() > 1)
+    }
+
+    /// The places of the traces, and of the columns that go with them.
+    fn traces(&self) -> Result<(Vec<usize>, Vec<usize>)> {
+        let last = self.numeric().last().map_or(0, |(place, _)| place);
+        let measured = brightness(&self.columns);
+        let is_trace = |&place: &usize| {
+            let column = &self.columns[place];
+            let empty = column.numbers().next().is_none();
+            self.frame.numeric[place]
+                && !(empty && (place > last || column.fault.is_some() || (self.has_header && column.name.is_empty())))
+                && (empty || !column.is_index(place == 0, self.has_header))
+                && (measured.is_none() || column.measurement().is_none_or(|own| Some(own) == measured))
+        };
+        let (mut traces, mut labels): (Vec<usize>, Vec<usize>) = (0..self.frame.width).partition(is_trace);
+        if traces.is_empty() {
+            traces.push(last);
+        }
+        labels.retain(|&place| {
+            place != traces[0] && (place < last || !self.frame.numeric[place] || !self.columns[place].name.is_empty())
+        });
+        if let Some(clock) = self.columns.iter().find(|column| column.starts_again()) {
+            let name = &clock.name;
+            return Err(Error::Data(format!(
+                "its column {name:?} starts again, as if traces shared rows; give each trace a column of its own"
+            )));
+        }
+        match traces.iter().filter_map(|&place| self.columns[place].fault.as_ref()).min() {
+            Some((line, cause)) => Err(on_line(*line, cause)),
+            None => Ok((traces, labels)),
+        }
+    }
+
+    /// The text of these columns. Numbers get decimal points, like those that they will be written beside.
+    fn labels(&self, places: &[usize]) -> Vec<Labels> {
+        let mut texts = vec![String::new(); places.len()];
+        for (index, row) in self.rows().enumerate().filter(|_| !places.is_empty()) {
+            for (text, &place) in texts.iter_mut().zip(places) {
+                match self.columns[place].values[index] {
+                    value if value.is_finite() && row.cell(place).contains(',') => *text += &value.to_string(),
+                    _ => text.extend(row.cell(place).chars().map(|c| if c == '\n' { ' ' } else { c })),
+                }
+                text.push('\n');
+            }
+        }
+        places.iter().zip(texts).map(|(&place, text)| Labels::new(&self.columns[place].name, &text)).collect()
+    }
 }
 
-/// Whether a column is times or row numbers: it is text, or rises and is either named so or
-/// comes first and rises in even steps.
-fn is_index(name: Option<&str>, column: usize, rows: &[&Row]) -> bool {
-    let numbers: Vec<f64> = rows.iter().filter_map(|row| row.number(column)).collect();
-    let steps: Vec<f64> = numbers.windows(2).map(|pair| pair[1] - pair[0]).collect();
-    let named = name.is_some_and(|name| name.is_empty() || is_index_name(name));
-    let mean = steps.iter().sum::<f64>() / steps.len() as f64;
-    let even = column == 0 && steps.len() > 1 && steps.iter().all(|step| (step - mean).abs() < 0.5 * mean);
-    numbers.is_empty() || even || (named && steps.iter().all(|&step| step >= 0.0 || step.is_nan()))
-}
-
-fn is_index_name(name: &str) -> bool {
-    let word = name.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
-    INDEX_NAMES.iter().any(|own| own.eq_ignore_ascii_case(word))
+fn doubt(line: u64) -> Error {
+    on_line(
+        line,
+        "a mark before three digits may stand for thousands or for decimals; save it with decimal points alone",
+    )
 }
 
 #[cfg(test)]
@@ -190,6 +240,11 @@ mod tests {
             "time,a,b\nn/a,1.5,4\n1,-2,0.25\n2,7,1000\n",
             "time,a,b\n,1.5,4\n1,-2,0.25\n2,7,1000\n",
             "when,a,b\n10:00,1.5,4\n10:01,-2,0.25\n10:02,7,1000\n",
+            "a;b\n1,5;4\n-2;0,25\n7;1.000,0\n",
+            "a,b\n1.5,4\n-2,0.25\n7,\"1,000.0\"\n",
+            ",sec,a,b\n0,0.0,1.5,4\n1,0.1,-2,0.25\n2,0.5,7,1000\n",
+            "rate,30\n\na,b\n1.5,4\n-2,0.25\n7,1000\n",
+            " ,Label,Area1,Mean1,Max1,Area(b),Mean(b),Slice\n1,x,9,1.5,3,5,4,1\n2,x,9,-2,1,5,0.25,2\n3,x,9,7,8,5,1000,3\n",
         ] {
             let expected = Array::new(&[2, 3], vec![1.5, -2., 7., 4., 0.25, 1000.]);
             assert_eq!(Array::from(parse(text).unwrap()), expected, "{text:?}");
@@ -201,6 +256,58 @@ mod tests {
         for text in ["a,b\n,\n1,9\n,\n3,\n2,6\n,\n", "t;a;b\n0;1;9\n1;NaN;nan\n2;3;\n3;2;6\n"] {
             let found = Array::from(parse(text).unwrap()).mapv_into(|value| if value.is_nan() { -1.0 } else { value });
             assert_eq!(found, Array::new(&[2, 4], vec![1., -1., 3., 2., 9., -1., -1., 6.]), "{text:?}");
+        }
+    }
+
+    /// With -1 for a missing value.
+    fn traces(text: &str) -> Array {
+        Array::from(parse(text).unwrap()).mapv_into(|value| if value.is_nan() { -1.0 } else { value })
+    }
+
+    #[test]
+    fn cells_that_begin_late_or_never_keep_their_place() {
+        let expected = Array::new(&[3, 4], vec![5., 1., 3., 2., -1., -1., -1., 6., -1., -1., 8., 7.]);
+        for text in [
+            "a,b,c\n5,,\n1,,\n3,,8\n2,6,7\n",
+            "5,NA,NA\n1,NA,NA\n3,NA,8\n2,6,7",
+            "t\ta\tb\tc\n0\t5\t\t\n1\t1\t\t\n2\t3\t\t8\n3\t2\t6\t7",
+        ] {
+            assert_eq!(traces(text), expected, "{text:?}");
+        }
+        assert_eq!(traces("a\n3\n\"\"\n1\n").into_values(), [3., -1., 1.]);
+        assert_eq!(traces("a,b,c\n3,,1\n1,,4\n").into_values(), [3., 1., -1., -1., 1., 4.]);
+    }
+
+    #[test]
+    fn a_header_of_numbers_is_no_sample_but_whole_numbers_among_their_like_are() {
+        let rows = |point: &str| {
+            (0..40).map(|i| format!("{}{point},{}{point}\n", 20 + i * 7 % 11, 20 + i * 5 % 13)).collect::<String>()
+        };
+        for (first, point, length) in
+            [("1,2", ".5", 40), ("21,22", ".5", 40), ("400.5,410", "", 40), ("21,22", "", 41), ("0,0", ".5", 41)]
+        {
+            assert_eq!(traces(&format!("{first}\n{}", rows(point))).shape(), [2, length], "{first} above {point}");
+        }
+    }
+
+    #[test]
+    fn a_comma_is_read_as_its_table_shows_or_not_at_all() {
+        for (text, expected) in [
+            ("a\n19,8\n20\n7,5", [19.8, 20., 7.5]),
+            ("1,08\n3,5\n2,25", [1.08, 3.5, 2.25]),
+            ("a;\n1,075;\n9,125;\n2,500;", [1.075, 9.125, 2.5]),
+        ] {
+            assert_eq!(traces(text).into_values(), expected, "{text:?}");
+        }
+        for (text, cause) in [
+            ("a\n19,8\n20,1\n7,5", "decimals"),
+            ("a,b\n19,8,3,1\n20,1,4,2\n7,5,9,9", "decimals"),
+            ("a,b\n\"1,075\",5\n899,3\n7,4", "thousands"),
+            ("a;b\n1.075;5\n899;3\n7;4", "thousands"),
+            ("a\tb\n1,075\t5\n1,899\t3\n1,007\t4", "thousands"),
+            ("time,cell,value\n0,1,5.5\n1,1,3.5\n0,2,4.5\n1,2,8.5", "starts again"),
+        ] {
+            assert!(parse(text).err().is_some_and(|error| error.to_string().contains(cause)), "{text:?}");
         }
     }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::path::Path;
 
-use super::cell::number;
+use super::number::number;
 use crate::error::{At, Result};
 use crate::frames::{Layout, Notes};
 use crate::io::encoder::Written;
@@ -13,23 +13,25 @@ use crate::io::staged::Staged;
 
 /// Text that a spreadsheet will not run as a formula.
 fn inert(text: &str) -> Cow<'_, str> {
-    let formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && number(text).is_none();
+    let formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && number(text, None).is_none();
     if formula { format!("'{text}").into() } else { text.into() }
 }
 
 /// Writes each part along the array's first axis as a column.
 pub fn write(file: File, layout: &Layout, values: &[f32], format: Format) -> Written {
-    let (columns, Notes { names, indices, .. }) =
+    let (columns, Notes { names, labels, .. }) =
         (if layout.shape.len() == 1 { 1 } else { layout.shape[0] }, &layout.notes);
     let length = values.len() / columns;
-    let indices: Vec<_> = indices.iter().filter(|(_, cells)| cells.len() == length).collect();
+    let labels: Vec<_> = labels.iter().filter(|column| column.cells().count() == length).collect();
     let mut writer =
         csv::WriterBuilder::new().delimiter(if format == Format::Tsv { b'\t' } else { b',' }).from_writer(file);
     if names.len() == columns {
-        writer.write_record(indices.iter().map(|(name, _)| name).chain(names).map(|name| inert(name).into_owned()))?;
+        writer
+            .write_record(labels.iter().map(|column| &column.name).chain(names).map(|name| inert(name).into_owned()))?;
     }
+    let mut cells: Vec<_> = labels.iter().map(|column| column.cells()).collect();
     for row in 0..length {
-        let labels = indices.iter().map(|(_, cells)| inert(&cells[row]).into_owned());
+        let labels = cells.iter_mut().filter_map(Iterator::next).map(|cell| inert(cell).into_owned());
         writer.write_record(labels.chain((0..columns).map(|column| format!("{:?}", values[column * length + row]))))?;
     }
     Ok(writer.flush()?)

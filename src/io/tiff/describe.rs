@@ -1,16 +1,18 @@
 //! Telling ImageJ, OME or tifffile how a stack's pages are arranged.
 
-use super::description::{HYPERSTACK, Leading, plain};
+use super::arrangement::Extents;
+use super::imagej::HYPERSTACK;
+use super::units::plain;
 use crate::frames::AxisKind::{self, C, T, X, Y, Z};
 use crate::frames::{Axes, Calibration, Depth, Layout, nanometres};
 
 /// A description with which Fiji opens the pages as a hyperstack: ImageJ's if the axes are in its
 /// order, and OME's for any other. What neither can hold gets tifffile's.
-pub fn describe(layout: &Layout, leading: &Leading, samples: usize) -> String {
+pub fn describe(layout: &Layout, leading: &Extents, samples: usize) -> String {
     let (axes, order): (_, Vec<AxisKind>) = (layout.picture_axes(), leading.iter().map(|axis| axis.0).collect());
     let once = |kind: &AxisKind| [T, Z, C].contains(kind) && order.iter().filter(|axis| *axis == kind).count() == 1;
     let hyperstack = axes.has_pictures() && order.iter().all(once);
-    if hyperstack && order.is_sorted() && matches!(samples, 1 | 3 | 4) {
+    if hyperstack && order.is_sorted() && matches!(samples - usize::from(layout.notes.alpha && samples == 4), 1 | 3) {
         for_imagej(leading, &layout.notes.calibration)
     } else if hyperstack && samples == 1 {
         for_ome(layout, &order)
@@ -19,7 +21,7 @@ pub fn describe(layout: &Layout, leading: &Leading, samples: usize) -> String {
     }
 }
 
-fn for_imagej(leading: &Leading, Calibration { spacing, unit, interval, .. }: &Calibration) -> String {
+fn for_imagej(leading: &Extents, Calibration { spacing, unit, interval, .. }: &Calibration) -> String {
     let mut text = format!("ImageJ=1.11a\nimages={}\n", leading.iter().map(|axis| axis.1).product::<usize>());
     for (axis, length) in leading {
         text.extend(HYPERSTACK.iter().filter(|(own, _)| own == axis).map(|(_, name)| format!("{name}={length}\n")));

@@ -1,10 +1,17 @@
-//! TIFF pictures, stacks and hyperstacks.
+//! TIFF pictures, stacks and hyperstacks. `pages` decodes values; each program's file says how its pages are arranged.
 
+mod arrangement;
 mod describe;
-mod description;
+mod directory;
+mod imagej;
 mod objective;
+mod ome;
+mod pages;
 mod read;
-mod relabel;
+mod scanimage;
+mod shaped;
+mod tags;
+mod units;
 mod write;
 
 pub use read::open;

@@ -9,8 +9,10 @@ use std::io::{Seek, SeekFrom, Write};
 use tiff::encoder::{Rational, TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard};
 use tiff::tags::Tag;
 
+use super::arrangement::Extents;
 use super::describe::describe;
-use super::description::{Leading, resolution_unit};
+use super::tags::{ALPHA, BLACK_IS_ZERO, RGB, WHITE_IS_ZERO};
+use super::units::resolution_unit;
 use crate::frames::{AxisKind, Calibration, Depth, Layout};
 use crate::io::encoder::{Encoder, Written};
 use crate::io::raw::encode;
@@ -34,7 +36,7 @@ struct Pages<'a> {
 }
 
 pub fn writer(mut file: File, layout: &Layout) -> Written<Box<dyn Encoder>> {
-    let mut axes: Leading = layout.picture_axes().iter().copied().zip(layout.shape.iter().copied()).collect();
+    let mut axes: Extents = layout.picture_axes().iter().copied().zip(layout.shape.iter().copied()).collect();
     let samples = axes.pop_if(|axis| axis.0 == AxisKind::C).map_or(1, |axis| axis.1);
     let [width, height] = [(); 2].map(|()| axes.pop().map_or(1, |axis| axis.1));
     let (count, description) = (axes.iter().map(|axis| axis.1).product::<usize>(), describe(layout, &axes, samples));
@@ -45,7 +47,8 @@ pub fn writer(mut file: File, layout: &Layout) -> Written<Box<dyn Encoder>> {
         Depth::Float => (3, 4),
     };
     // A directory has at most 16 entries of 20 bytes, and three lists with a short for each sample.
-    let start = (64 + description.len() + count * (384 + 6 * samples)).next_multiple_of(16);
+    let profile = layout.notes.colour_profile.as_ref().map_or(0, Vec::len);
+    let start = (96 + description.len() + profile + count * (384 + 6 * samples)).next_multiple_of(16);
     let pages = Pages { layout, description, count, shape: [height, width, samples], sample, start };
     if u32::try_from(start + layout.size() * sample.1).is_ok() {
         pages.write::<TiffKindStandard>(&mut file)?;
@@ -59,7 +62,12 @@ pub fn writer(mut file: File, layout: &Layout) -> Written<Box<dyn Encoder>> {
 impl Pages<'_> {
     fn write<K: TiffKind>(&self, file: &mut File) -> Written {
         let ([height, width, samples], mut directories) = (self.shape, std::io::Cursor::new(Vec::new()));
-        let (colours, bytes) = (if matches!(samples, 3 | 4) { 3 } else { 1 }, height * width * samples * self.sample.1);
+        let (notes, bytes) = (&self.layout.notes, height * width * samples * self.sample.1);
+        let alpha = notes.alpha && samples > 1;
+        let (colours, photometric) = match samples - usize::from(alpha) {
+            3 => (3, RGB),
+            _ => (1, if notes.inverted { WHITE_IS_ZERO } else { BLACK_IS_ZERO }),
+        };
         let mut encoder = TiffEncoder::<_, K>::new_generic(&mut directories)?;
         for index in 0..self.count {
             let mut page = encoder.image_directory()?;
@@ -71,17 +79,17 @@ impl Pages<'_> {
             for (tag, value) in [
                 (Tag::SamplesPerPixel, samples),
                 (Tag::Compression, 1),
-                (Tag::PhotometricInterpretation, colours.min(2)),
+                (Tag::PhotometricInterpretation, photometric.into()),
             ] {
                 page.write_tag(tag, u16::try_from(value)?)?;
             }
             page.write_tag(Tag::SampleFormat, &vec![self.sample.0; samples][..])?;
             page.write_tag(Tag::BitsPerSample, &vec![8 * self.sample.1 as u16; samples][..])?;
             if samples > colours {
-                // One further sample is alpha; more are just channels.
-                page.write_tag(Tag::ExtraSamples, &vec![2 * u16::from(samples == colours + 1); samples - colours][..])?;
+                let extra = (colours..samples).map(|sample| if alpha && sample == samples - 1 { ALPHA } else { 0 });
+                page.write_tag(Tag::ExtraSamples, &extra.collect::<Vec<_>>()[..])?;
             }
-            let Calibration { pixel, unit, .. } = &self.layout.notes.calibration;
+            let Calibration { pixel, unit, .. } = &notes.calibration;
             if let Some(pixel) = pixel {
                 page.write_tag(Tag::ResolutionUnit, resolution_unit(unit))?;
                 for (tag, size) in [Tag::XResolution, Tag::YResolution].into_iter().zip(pixel) {
@@ -91,6 +99,9 @@ impl Pages<'_> {
             }
             if index == 0 {
                 page.write_tag(Tag::ImageDescription, self.description.as_str())?;
+                if let Some(profile) = &notes.colour_profile {
+                    page.write_tag(Tag::IccProfile, &profile[..])?;
+                }
             }
             page.finish()?;
         }

@@ -1,0 +1,7 @@
+//! PNG and JPEG.
+
+mod read;
+mod write;
+
+pub use read::open;
+pub use write::Writer;
