@@ -95,3 +95,28 @@ pub fn refuse_unused(settings: &[(&str, bool)], because: &str) -> Result<()> {
         None => Ok(()),
     }
 }
+
+/// A `message` with each setting that it names as a front end would write it, given its name and any value.
+pub fn spell(message: &str, write: impl Fn(&str, Option<&str>) -> String) -> String {
+    let is_setting =
+        |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_=".contains(c));
+    let (mut spelt, mut rest) = (String::new(), message);
+    while let Some((before, after)) = rest.split_once('`') {
+        match after.split_once('`').filter(|(inside, _)| is_setting(inside)) {
+            Some((setting, tail)) => {
+                spelt += &format!(
+                    "{before}{}",
+                    setting
+                        .split_once('=')
+                        .map_or_else(|| write(setting, None), |(name, value)| write(name, Some(value)))
+                );
+                rest = tail;
+            }
+            None => {
+                spelt += &format!("{before}`");
+                rest = after;
+            }
+        }
+    }
+    spelt + rest
+}

@@ -14,6 +14,7 @@
 
 #![warn(missing_docs)]
 
+pub mod cli;
 pub mod compute;
 mod context;
 pub mod deconvolve;
@@ -28,10 +29,11 @@ pub mod papers;
 pub mod prior;
 pub mod report;
 pub mod reproduce;
+pub mod request;
 pub mod simulate;
 mod solve;
 pub mod train;
 
 pub use context::{Context, Progress, Random};
-pub use error::{Error, Result, refuse_unused};
+pub use error::{Error, Result, refuse_unused, spell};
 pub use outcome::{Check, Judgement, Limit, Measure, Outcome, Verdict};

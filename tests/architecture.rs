@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// From the bottom up.
 const LAYERS: &str = "error outcome frames compute context noise simulate operator prior solve papers denoise deconvolve \
-                      train io report reproduce cli";
+                      train io report request reproduce cli";
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src")

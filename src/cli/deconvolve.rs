@@ -4,16 +4,17 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use unsmear::deconvolve::{Burst, Details, Kind, Method, Mgd, Settings, Start, deconvolve};
-use unsmear::frames::{Array, AxisKind, Source, Stack};
-use unsmear::io::{Format, Input, Listing, Outputs, open_frames, photograph};
-use unsmear::report::{EventUnits, Folder, Record, Tally, write_main_result};
-use unsmear::simulate::{self, Score};
-use unsmear::{Context, Result, refuse_unused};
-
 use super::flags::{self, Destination, as_flags, choice};
 use super::known;
 use super::terminal::Summary;
+use crate::context::Context;
+use crate::deconvolve::{Burst, Details, Kind, Method, Mgd, Settings, Start, deconvolve};
+use crate::error::{Result, refuse_unused};
+use crate::frames::{Array, Source};
+use crate::io::{Format, Input, Listing, Outputs, open_frames, photograph};
+use crate::report::{Folder, Record, Tally, write_main_result};
+use crate::request::Deconvolution;
+use crate::simulate::{self, Score};
 
 /// Remove a blur: camera shake, an unknown one from frames that share a pulse or a filter, or a known one
 #[derive(clap::Args)]
@@ -71,13 +72,13 @@ pub struct Flags {
     #[arg(long, value_name = "FILE")]
     common: Option<PathBuf>,
     /// A pixel's width in nanometres, for a movie's events.csv or a z-stack's PSF [default: the file's own, if it has one]
-    #[arg(long, value_name = "NM", value_parser = flags::positive)]
+    #[arg(long, value_name = "NM")]
     pixel_size: Option<f32>,
     /// The camera's counts per photon, for events.csv; 1 keeps the file's units [default: from the noise]
-    #[arg(long, value_parser = flags::positive)]
+    #[arg(long)]
     gain: Option<f32>,
     /// The camera's value in the dark, for events.csv [default: from the noise]
-    #[arg(long, allow_negative_numbers = true, value_parser = flags::finite, hide_short_help = true)]
+    #[arg(long, allow_negative_numbers = true, hide_short_help = true)]
     offset: Option<f32>,
     /// Leave the specimen's drift in the positions of events.csv
     #[arg(long, hide_short_help = true)]
@@ -124,69 +125,51 @@ struct PaperFlags {
 }
 
 impl Flags {
-    /// Those that say how a movie's events are written, and whether each is given for that.
-    fn of_events(&self) -> [(&'static str, bool); 5] {
-        [
-            ("pixel_size", self.pixel_size.is_some() && self.psf.is_empty()),
-            ("z_step", self.optics.z_step.is_some() && self.psf.is_empty()),
-            ("gain", self.gain.is_some()),
-            ("offset", self.offset.is_some()),
-            ("no_drift", self.no_drift),
-        ]
+    fn request(&self) -> Deconvolution {
+        let PaperFlags { start, theta, mu, step, fixed_step, iterations, restarts, plain } = self.paper;
+        let known::OpticsFlags { na, index, z_step, pinhole, .. } = self.optics;
+        let Self { kind, method, size, channel, pixel_size, gain, offset, no_drift, sparse, sigma, .. } = *self;
+        Deconvolution {
+            mgd: Mgd { start, theta, mu, step, fixed_step, iterations, restarts, plain },
+            frames: self.frames.clone(),
+            crop: self.crop.clone(),
+            wavelength: self.optics.wavelength.clone(),
+            kind,
+            method,
+            size,
+            channel,
+            pixel_size,
+            z_step,
+            gain,
+            offset,
+            no_drift,
+            sparse,
+            sigma,
+            na,
+            index,
+            pinhole,
+        }
     }
 }
 
 const EXAMPLE: &str = "the built-in example";
 
 pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
-    let PaperFlags { start, theta, mu, step, fixed_step, iterations, restarts, plain } = flags.paper;
-    let mgd = Mgd { start, theta, mu, step, fixed_step, iterations, restarts, plain };
-    let (of_events, destination) = (flags.of_events(), Destination::of(&flags.output));
-    let folder_only = [&of_events[..], &[("sparse", flags.sparse)]].concat();
+    let (request, destination) = (flags.request(), Destination::of(&flags.output));
     if let Destination::File(_) = destination {
-        refuse_unused(
-            &[&folder_only[..], &[("format", flags.format.is_some())]].concat(),
-            "the output is one file, not a folder",
-        )?;
+        let of_events = request.of_events().map(|(name, given)| (name, given && flags.psf.is_empty()));
+        let folder_only = [("sparse", flags.sparse), ("format", flags.format.is_some())];
+        refuse_unused(&[&of_events[..], &folder_only].concat(), "the output is one file, not a folder")?;
     }
     if !flags.psf.is_empty() {
-        let blind = [
-            ("kind", flags.kind != Kind::Auto),
-            ("method", flags.method != Method::Auto),
-            ("size", flags.size.is_some()),
-            ("common", flags.common.is_some()),
-            ("truth", flags.truth.is_some()),
-            ("frames", flags.frames.is_some()),
-            ("crop", !flags.crop.is_empty()),
-            ("channel", flags.channel.is_some()),
-        ];
-        refuse_unused(
-            &[&blind[..], &folder_only, &mgd.given()].concat(),
-            "with `psf` the blur is known, and the whole input is restored",
-        )?;
-        let request = known::Request {
-            psf: &flags.psf,
-            optics: &flags.optics,
-            pixel_size: flags.pixel_size,
-            sigma: flags.sigma,
-            axes: flags.axes.as_deref(),
-            dataset: flags.dataset.as_deref(),
-            format: flags.format,
-            destination,
-        };
-        return known::run(&flags.input, &request, context);
+        request.check_known(&[("common", flags.common.is_some()), ("truth", flags.truth.is_some())])?;
+        let (axes, dataset) = (flags.axes.as_deref(), flags.dataset.as_deref());
+        let files =
+            known::Files { inputs: &flags.input, psf: &flags.psf, axes, dataset, format: flags.format, destination };
+        return known::run(&files, &request, context);
     }
-    refuse_unused(&[&[("sigma", flags.sigma.is_some())], &flags.optics.given()[..]].concat(), "it goes with `psf`")?;
 
-    let common = flags.common.as_deref().map(|path| Input::open(path)?.common()).transpose()?;
-    let mut settings = Settings { kind: flags.kind, method: flags.method, mgd, size: flags.size, common };
-    if of_events.iter().any(|&(_, given)| given) {
-        if ![Kind::Auto, Kind::Pulses].contains(&settings.validate()?) {
-            refuse_unused(&of_events, "only `kind=pulses` has events")?;
-        }
-        settings.kind = Kind::Pulses;
-    }
-    settings.validate()?;
+    let settings = request.blind(flags.common.as_deref().map(|path| Input::open(path)?.common()).transpose()?)?;
     let listing = Listing::of(&flags.input)?;
     let paths = &listing.files;
     let outputs = Outputs::new(paths.iter().chain(&flags.truth).chain(&flags.common));
@@ -226,24 +209,11 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn run(&self, mut outputs: Outputs, context: &Context) -> Result<Summary> {
-        let (flags, started, frames) = (self.flags, Instant::now(), self.frames()?);
-        if frames.extent().len() == 1 {
-            refuse_unused(&flags.of_events(), "traces have no table of events")?;
-        }
-        refuse_unused(
-            &[("z_step", flags.optics.z_step.is_some() && frames.extent().len() < 3)],
-            "these frames have no depth",
-        )?;
+        let (flags, request, started) = (self.flags, self.flags.request(), Instant::now());
+        let frames = request.frames(self.source)?;
         let destination = Destination::of(&flags.output);
         let format = flags.format.unwrap_or(self.like.for_results());
-        let units = EventUnits {
-            pixel_size: flags.pixel_size,
-            z_step: flags.optics.z_step,
-            gain: flags.gain,
-            offset: flags.offset,
-            keep_drift: flags.no_drift,
-        };
-        let folder = Folder { path: &flags.output, format, dense: flags.sparse, units };
+        let folder = Folder { path: &flags.output, format, dense: flags.sparse, units: request.units() };
         match destination {
             Destination::File(path) => outputs.reserve(path)?,
             Destination::Folder(_) => folder.reserve(&frames, &outputs)?,
@@ -281,24 +251,6 @@ impl Job<'_> {
         );
         record.seconds = started.elapsed().as_secs_f64();
         Summary::of_deconvolution(lines, &record, &solution.judgement, &destination, outputs)
-    }
-
-    fn frames(&self) -> Result<Stack<'_>> {
-        let layout = self.source.layout();
-        let one_photograph =
-            self.settings.kind == Kind::Burst && layout.axes.is_none() && layout.picture_axes()[0] == AxisKind::Y;
-        let mut stack = if one_photograph {
-            Stack::with_axes(self.source, layout.picture_axes())
-        } else {
-            Stack::new(self.source)
-        }?;
-        if let Some(frames) = &self.flags.frames {
-            stack = stack.only_frames(frames.clone())?;
-        }
-        if let Some(channel) = self.flags.channel {
-            stack = stack.only_channel(channel)?;
-        }
-        if self.flags.crop.is_empty() { Ok(stack) } else { stack.only_region(&self.flags.crop) }
     }
 
     /// A burst's reference frame, and those that were left out: by file, or counted from 0 as in `--frames`.

@@ -4,15 +4,16 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use unsmear::denoise::{denoise, denoised_layout};
-use unsmear::frames::{Sink, Source};
-use unsmear::io::{Format, Listing, Outputs};
-use unsmear::report::{Excerpt, denoising_preview};
-use unsmear::{Context, Error, Result, refuse_unused};
 
 use super::digits;
 use super::prior::PriorFlags;
 use super::terminal::Summary;
+use crate::context::Context;
+use crate::denoise::{denoise, denoised_layout};
+use crate::error::{Error, Result, refuse_unused};
+use crate::frames::{Sink, Source};
+use crate::io::{Format, Listing, Outputs};
+use crate::report::{Excerpt, denoising_preview};
 
 /// Remove noise from pictures, stacks or samples
 #[derive(clap::Args)]

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use serde_json::json;
-use unsmear::denoise::Settings;
-use unsmear::frames::{ArrayExt, Source};
-use unsmear::io::{Format, Outputs};
-use unsmear::report::DigitTrial;
-use unsmear::{Context, Result};
 
 use super::terminal::Summary;
+use crate::context::Context;
+use crate::denoise::Settings;
+use crate::error::Result;
+use crate::frames::{ArrayExt, Source};
+use crate::io::{Format, Outputs};
+use crate::report::DigitTrial;
 
 pub fn run(settings: &Settings, path: &Path, mut outputs: Outputs, context: &Context) -> Result<Summary> {
     outputs.reserve(path)?;

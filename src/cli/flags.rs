@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use strum::{EnumMessage, VariantArray};
-use unsmear::frames::Axes;
-use unsmear::io::Format;
+
+use crate::error::spell;
+use crate::frames::Axes;
+use crate::io::Format;
 
 type Parsed<T> = Result<T, String>;
 
@@ -32,21 +34,8 @@ pub fn count<const MOST: usize>(text: &str) -> Parsed<usize> {
     text.parse().ok().filter(|count| (1..=MOST).contains(count)).ok_or(format!("give a whole number from 1 to {MOST}"))
 }
 
-pub fn positive(text: &str) -> Parsed<f32> {
-    text.parse().ok().filter(|value| (1e-9..=1e9).contains(value)).ok_or("give a number from 1e-9 to 1e9".into())
-}
-
-pub fn finite(text: &str) -> Parsed<f32> {
-    text.parse().ok().filter(|value: &f32| value.is_finite()).ok_or("give a number".into())
-}
-
-/// A voxel's side. A smaller number was meant in micrometres.
-pub fn nanometres(text: &str) -> Parsed<f32> {
-    text.parse().ok().filter(|value| (5.0..1e6).contains(value)).ok_or("give nanometres, from 5 to a million".into())
-}
-
 /// Axis letters, checked before any file is opened.
-pub fn axes(text: &str) -> unsmear::Result<String> {
+pub fn axes(text: &str) -> crate::error::Result<String> {
     text.parse::<Axes>().map(|_| text.to_owned())
 }
 
@@ -80,20 +69,7 @@ impl<'a> Destination<'a> {
 /// A message of the library's, with each setting that it names spelt as its flag: `` `sign_flip=never` `` as
 /// `--sign-flip never`.
 pub fn as_flags(message: &str) -> String {
-    let is_setting =
-        |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_=".contains(c));
-    let (mut spelt, mut rest) = (String::new(), message);
-    while let Some((before, after)) = rest.split_once('`') {
-        match after.split_once('`').filter(|(inside, _)| is_setting(inside)) {
-            Some((setting, tail)) => {
-                spelt += &format!("{before}--{}", setting.replace('_', "-").replace('=', " "));
-                rest = tail;
-            }
-            None => {
-                spelt += &format!("{before}`");
-                rest = after;
-            }
-        }
-    }
-    spelt + rest
+    spell(message, |name, value| {
+        format!("--{}{}", name.replace('_', "-"), value.map_or(String::new(), |value| format!(" {value}")))
+    })
 }

@@ -3,15 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use unsmear::denoise::{Descent, Method, Report, Settings, SignFlip, Start};
-use unsmear::frames::ArrayExt;
-use unsmear::frames::{Layout, Sink, Source, describe, read_all, stats};
-use unsmear::io::{Input, Outputs};
-use unsmear::prior::{BUILT_IN, Checkpoint};
-use unsmear::{Context, Error, Outcome, Result, refuse_unused};
 
 use super::flags::{self, as_flags, choice};
 use super::terminal::{Summary, significant};
+use crate::context::Context;
+use crate::denoise::{Descent, Method, Report, Settings, SignFlip, Start};
+use crate::error::{Result, refuse_unused};
+use crate::frames::ArrayExt;
+use crate::frames::{Layout, Sink, Source};
+use crate::io::{Input, Outputs};
+use crate::outcome::Outcome;
+use crate::request::{Denoising, load_prior, psnr_against};
 
 /// The flags that `denoise` and `recover` share.
 #[derive(clap::Args)]
@@ -62,7 +64,7 @@ impl PriorFlags {
         let Self { sigma, method, start, sign_flip, restarts, iterations, fixed_step, step, .. } = *self;
         let descent = Descent { start, sign_flip, restarts, iterations, fixed_step, step };
         let prior = self.prior.as_deref().map(|name| load_prior(name, context)).transpose()?;
-        Ok(Settings { prior, sigma, method, descent, keep_latents: self.latents.is_some() })
+        Ok(Denoising { sigma, method, descent, latents: self.latents.is_some() }.settings(prior))
     }
 
     /// Refuses the flags that need a single input.
@@ -90,22 +92,11 @@ impl PriorFlags {
     ) -> Result<Summary> {
         let mut output = outputs.begin(path, layout)?;
         let (report, psnr) = if let Some(path) = &self.truth {
-            let (truth, mut result) = (Input::open(path)?, Vec::new());
-            if truth.layout().size() != layout.size() {
-                return Err(Error::file(
-                    path,
-                    format!("it is {}, but the result is {}", describe(&truth.layout().shape), describe(&layout.shape)),
-                ));
-            }
-            let (values, report) = (read_all(&truth)?.into_values(), job(&mut result)?);
+            let score = psnr_against(&Input::open(path)?, &layout.shape).map_err(|error| error.about(path))?;
+            let mut result = Vec::new();
+            let report = job(&mut result)?;
             output.write(&result)?;
-            let (low, high) = stats::extremes(&values);
-            let both = result.into_iter().zip(values).filter(|(found, right)| !(found + right).is_nan());
-            let (result, values): (Vec<f32>, Vec<f32>) = both.unzip();
-            (
-                report,
-                Some(unsmear::simulate::psnr(&result, &values, truth.layout().depth.white().unwrap_or(high - low))),
-            )
+            (report, Some(score(&result)))
         } else {
             (job(&mut output)?, None)
         };
@@ -125,16 +116,4 @@ impl PriorFlags {
         (json["psnr"], json["doubt"]) = (json!(psnr), json!(warning));
         Ok(Summary { lines, json, warning, ..Summary::default() })
     }
-}
-
-/// A built-in prior of this name, or else a checkpoint.
-fn load_prior(name: &Path, context: &Context) -> Result<Checkpoint> {
-    let text = name.to_string_lossy();
-    if BUILT_IN.iter().any(|(own, _)| *own == text) {
-        return Checkpoint::built_in(&text, &context.device);
-    }
-    let names = BUILT_IN.map(|(name, _)| name).join(", ");
-    let bytes = std::fs::read(name)
-        .map_err(|cause| Error::file(name, format!("{cause}; give a checkpoint or one of {names}")))?;
-    Checkpoint::from_bytes(&text, &bytes, &context.device).map_err(|error| error.about(name))
 }

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use unsmear::denoise::{Measurement, check_matrix, recover, recovered_layout};
-use unsmear::frames::Sink;
-use unsmear::io::{Input, Outputs};
-use unsmear::{Context, Error, Result};
-
 use super::prior::PriorFlags;
 use super::terminal::Summary;
+use crate::context::Context;
+use crate::denoise::{Measurement, check_matrix, recover, recovered_layout};
+use crate::error::{Error, Result};
+use crate::frames::Sink;
+use crate::io::{Input, Outputs};
 
 /// Recover samples from a few linear measurements, or fill in missing values
 #[derive(clap::Args)]

@@ -5,12 +5,13 @@ use std::time::Instant;
 
 use serde_json::json;
 use strum::VariantArray;
-use unsmear::io::{Outputs, Rows};
-use unsmear::reproduce::{Effort, Experiment};
-use unsmear::{Context, Result, refuse_unused};
 
 use super::flags::choice;
 use super::terminal::Summary;
+use crate::context::Context;
+use crate::error::{Result, refuse_unused};
+use crate::io::{Outputs, Rows};
+use crate::reproduce::{Effort, Experiment};
 
 /// Redo the experiments of both papers, as pictures and tables
 #[derive(clap::Args)]

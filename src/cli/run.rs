@@ -1,15 +1,16 @@
 //! The subcommands, the flags that they share, and the exit code.
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Instant;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use unsmear::compute::{Backend, guarded};
-use unsmear::{Context, Error, Result};
 
 use super::terminal::{Summary, Terminal};
 use super::{deconvolve, denoise, flags, recover, reproduce, simulate, train};
+use crate::compute::{Backend, guarded};
+use crate::context::Context;
+use crate::error::{Error, Result};
 
 /// Recovers signals from unknown noise and unknown blur.
 #[derive(Parser)]
@@ -68,16 +69,18 @@ struct Shared {
     json: bool,
 }
 
-pub fn run() -> ExitCode {
-    let Cli { command, shared } = Cli::parse();
+/// Runs the command with these `arguments`, of which the first is its name, and returns its exit code. It sets up the
+/// process's threads and signals, and wrong usage ends the process.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let Cli { command, shared } = Cli::parse_from(arguments);
     let (terminal, started) = (Arc::new(Terminal::new(shared.quiet, shared.json)), Instant::now());
     let outcome = guarded(|| execute(command, &shared, terminal.clone()));
-    ExitCode::from(match terminal.conclude(outcome, started.elapsed()) {
+    match terminal.conclude(outcome, started.elapsed()) {
         Ok(true) => 0,
         Err(Error::Usage(_)) => 2,
         Err(_) => 1,
         Ok(false) => 3,
-    })
+    }
 }
 
 fn execute(command: Command, shared: &Shared, progress: Arc<Terminal>) -> Result<Summary> {

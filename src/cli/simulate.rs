@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use serde_json::json;
-use unsmear::frames::{Array, ArrayExt, Axes, Depth, Layout, Source, Stack, describe};
-use unsmear::io::{Format, Input, Outputs, photograph};
-use unsmear::simulate::{Kind, Recipe, Recording};
-use unsmear::{Context, Error, Result};
 
 use super::flags::{self, choice};
 use super::terminal::Summary;
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::frames::{Array, ArrayExt, Axes, Depth, Layout, Source, Stack, describe};
+use crate::io::{Format, Input, Outputs, photograph};
+use crate::simulate::{Kind, Recipe, Recording};
 
 /// Make frames with a known answer
 #[derive(clap::Args)]

@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::{Value, json};
-use unsmear::io::{Listing, Outputs};
-use unsmear::report::{Record, commit_folder};
-use unsmear::{Error, Judgement, Progress, Result};
 
 use super::flags::{Destination, as_flags};
+use crate::context::Progress;
+use crate::error::{Error, Result};
+use crate::io::{Listing, Outputs};
+use crate::outcome::Judgement;
+use crate::report::{Record, commit_folder};
 
 /// What a subcommand has to say when it is done.
 #[derive(Default)]

@@ -2,31 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
-use unsmear::frames::{Axes, AxisKind, Layout, Source, describe, read_all};
-use unsmear::io::{Input, Listing, Outputs, Staged, mnist, open_frames};
-use unsmear::prior::Checkpoint;
-use unsmear::report::{loss_curves, sheet_of_examples, test_error};
-use unsmear::train::{Curve, Data, Settings, train};
-use unsmear::{Context, Error, Result, refuse_unused};
-
-use super::flags::as_flags;
+use super::flags::{as_flags, choice};
 use super::terminal::{Summary, significant};
-
-/// Pictures of more values than this are too varied for a generator, and get a refiner.
-const LARGEST_GENERATED: usize = 64 * 64 * 3;
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Model {
-    /// A refiner for pictures that are large or of different sizes, and otherwise a generator
-    Auto,
-    /// The paper's autoencoder, for samples of one shape
-    Generator,
-    /// A convolutional network, for pictures of any size
-    Refiner,
-    /// A generator of small grey pictures, and a refiner that restores their detail
-    Both,
-}
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::frames::describe;
+use crate::io::{Outputs, Staged};
+use crate::report::{loss_curves, sheet_of_examples, test_error, training_record};
+use crate::request::{Examples, Model, Training};
+use crate::train::Curve;
 
 /// Learn a prior from examples, clean or noisy
 #[derive(clap::Args)]
@@ -56,7 +40,7 @@ pub struct Flags {
     #[arg(long, value_name = "E")]
     epochs: Option<usize>,
     /// Which network to train
-    #[arg(long, value_enum, default_value_t = Model::Auto)]
+    #[arg(long, value_parser = choice::<Model>(), default_value_t)]
     model: Model,
     /// Examples in each step; with --model both, the refiner's [default: from the model]
     #[arg(long, value_name = "N", hide_short_help = true)]
@@ -75,62 +59,22 @@ impl Flags {
 }
 
 pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
-    let (usual, epochs, batch) = (Settings::default(), flags.epochs, flags.batch);
-    let (latent, hidden) = (flags.latent.unwrap_or(usual.latent), flags.hidden.unwrap_or(usual.hidden));
-    let settings = Settings { latent, hidden, epochs, batch, refine: flags.model == Model::Both };
-    settings.validate()?;
-    let digits = mnist::find(&flags.data);
-    if digits.is_none() && flags.data == Path::new("data") && !flags.data.exists() {
+    let Flags { latent, hidden, epochs, batch, model, from_scratch, .. } = *flags;
+    let training = Training { latent, hidden, epochs, batch, model, from_scratch };
+    training.settings()?;
+    if flags.data == Path::new("data") && !flags.data.exists() {
         let advice = "there is no such folder here. Get MNIST's four files (train-images-idx3-ubyte.gz and so on) from \
             data/mnist in unsmear's repository or https://ossci-datasets.s3.amazonaws.com/mnist/, and name their folder: unsmear train FOLDER";
         return Err(Error::file(&flags.data, advice));
     }
-    refuse_unused(&[("dataset", digits.is_some() && flags.dataset.is_some())], "MNIST's files hold one array each")?;
-    let listing = if digits.is_some() { Listing::default() } else { Listing::of(std::slice::from_ref(&flags.data))? };
-    let (paths, dataset) = (&listing.files, flags.dataset.as_deref());
-    let inputs =
-        paths.iter().map(|path| Input::open_dataset(path, dataset).map(Input::closed)).collect::<Result<Vec<_>>>()?;
-    let in_digits: Vec<PathBuf> = digits.iter().flat_map(|folder| mnist::files(folder)).collect();
-    let mut outputs = Outputs::new(paths.iter().chain(&in_digits));
+    let mut data = Examples::open(std::slice::from_ref(&flags.data), flags.dataset.as_deref())?;
+    let mut outputs = Outputs::new(&data.listing.files);
     let [curve, examples, unfinished] =
         ["-loss.png", "-examples.png", ".unfinished"].map(|ending| flags.beside(ending));
     outputs.reserve_all([&flags.output, &curve, &examples, &unfinished])?;
 
-    let convolutional = flags.model == Model::Refiner || (flags.model == Model::Auto && needs_refiner(&inputs));
-    if convolutional {
-        let given = [("latent", flags.latent.is_some()), ("hidden", flags.hidden.is_some())];
-        refuse_unused(&given, "these pictures train a refiner; for a generator give `model=generator`")?;
-    } else {
-        refuse_unused(
-            &[("from_scratch", flags.from_scratch)],
-            "only a refiner of pictures starts from the photo prior",
-        )?;
-    }
-    let sources: Vec<Box<dyn Source>> = match digits {
-        Some(ref folder) => mnist::load(folder)?.into(),
-        None if convolutional || inputs.len() == 1 => {
-            inputs.into_iter().map(|input| Box::new(input) as Box<dyn Source>).collect()
-        }
-        // Samples are drawn at random thousands of times, so many small files are read just once.
-        None => vec![Box::new(read_all(&open_frames(paths, dataset)?)?)],
-    };
-    let start =
-        (convolutional && !flags.from_scratch).then(|| Checkpoint::built_in("photo", &context.device)).transpose()?;
-    let data = if convolutional {
-        Data::Pictures(
-            sources.iter().take(if digits.is_some() { 1 } else { usize::MAX }).map(AsRef::as_ref).collect(),
-            start.as_ref(),
-        )
-    } else if digits.is_some() {
-        Data::Digits(&*sources[0])
-    } else {
-        Data::Samples(&*sources[0])
-    };
-
-    let earlier = std::fs::read(&unfinished).ok();
-    let mut keep = |bytes: &[u8]| Staged::with_bytes(&unfinished, bytes)?.commit();
-    let trained =
-        train(&data, &settings, earlier.as_deref(), &mut keep, context).map_err(|error| error.about(&flags.data))?;
+    let trained = training.run(&mut data, Some(&unfinished), context).map_err(|error| error.about(&flags.data))?;
+    let sources = &data.sources;
     outputs.add(Staged::with_bytes(&flags.output, &trained.prior.to_bytes())?)?;
     outputs.picture(&curve, &loss_curves(&trained).draw())?;
     let shown = &*sources[sources.len() - 1];
@@ -151,28 +95,16 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     lines.extend(trained.curves.iter().map(|Curve { network, epochs }| {
         format!("{network}: validation loss {:.3e} after {} epochs", epochs[epochs.len() - 1].validation, epochs.len())
     }));
-    let test = matches!(data, Data::Digits(_)).then(|| test_error(&trained.prior, shown, context)).transpose()?;
+    let test = (data.digits && trained.prior.generator.is_some())
+        .then(|| test_error(&trained.prior, shown, context))
+        .transpose()?;
     lines.extend(test.map(|error| format!("autoencoder: mean squared error {error:.5} on the test digits")));
-    let curves: serde_json::Map<_, _> =
-        trained.curves.iter().map(|curve| (curve.network.into(), json!(curve.epochs))).collect();
     Ok(Summary {
         lines,
-        json: json!({ "curves": curves, "noise": trained.noise, "test_mse": test, "resumed_epochs": trained.resumed }),
+        json: training_record(&trained, test),
         warning: trained.judgement.warning().map(as_flags),
         written,
         verbatim: None,
     }
-    .after(&listing))
-}
-
-/// Whether the files are pictures that one generator could not cover.
-fn needs_refiner(inputs: &[Input]) -> bool {
-    let layouts: Vec<_> = inputs.iter().map(Source::layout).collect();
-    let pictures = layouts.iter().all(|layout| {
-        layout.axes.as_ref().is_some_and(Axes::has_pictures) || (inputs.len() > 1 && layout.shape.len() == 2)
-    });
-    let large = |layout: &Layout| {
-        layout.size() / if layout.picture_axes()[0] == AxisKind::Y { 1 } else { layout.shape[0] } > LARGEST_GENERATED
-    };
-    pictures && layouts.iter().any(|layout| layout.shape != layouts[0].shape || large(layout))
+    .after(&data.listing))
 }

@@ -7,7 +7,19 @@ use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 use crate::error::{Error, Result};
 
 /// One of burn's backends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    serde::Serialize,
+    Display,
+    EnumMessage,
+    IntoStaticStr,
+    VariantArray,
+    serde::Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Backend {

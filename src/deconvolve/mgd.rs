@@ -1,6 +1,6 @@
 //! The settings of Shi & Chi's Algorithm 1, and their defaults.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::compute::Penalty;
@@ -20,7 +20,20 @@ const LARGEST_TRIED: usize = 256;
 const NARROW_SHARE: usize = 5;
 
 /// Where the descent begins.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Display,
+    EnumMessage,
+    IntoStaticStr,
+    VariantArray,
+    Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Start {
@@ -32,7 +45,8 @@ pub enum Start {
 }
 
 /// How Algorithm 1 runs. What is not given is as in the paper's §4.1.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, serde::Deserialize)]
+#[serde(default)]
 pub struct Mgd {
     /// Where to begin; at random by default.
     pub start: Option<Start>,

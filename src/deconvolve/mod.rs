@@ -19,6 +19,7 @@ mod spectrum;
 pub use blind::deconvolve;
 pub use burst::{Burst, Placement};
 pub use known::{Microscope, Optics, Psf, Restoration, Sections, Volume, restore};
+pub(crate) use known::{Shared as SharedRestoration, restore_fitted};
 pub use mgd::{Mgd, Start};
 pub use periodic::Periodic;
 pub use pulses::{Cell, Drift, Event, Events, Found, Landmarks, Pulses};

@@ -1,6 +1,6 @@
 //! What blind deconvolution is told.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use super::mgd::Mgd;
@@ -8,7 +8,20 @@ use crate::error::{Error, Result, refuse_unused, within};
 use crate::frames::Array;
 
 /// The model that frames follow.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Display,
+    EnumMessage,
+    IntoStaticStr,
+    VariantArray,
+    Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Kind {
@@ -24,7 +37,20 @@ pub enum Kind {
 }
 
 /// How the periodic model is solved.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Display,
+    EnumMessage,
+    IntoStaticStr,
+    VariantArray,
+    Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Method {

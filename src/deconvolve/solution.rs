@@ -8,7 +8,7 @@ use super::pulses::{Found, Pulses};
 use super::settings::Kind;
 use crate::context::Context;
 use crate::error::{Result, require};
-use crate::frames::{Array, Stack, describe};
+use crate::frames::{Array, ArrayExt, Stack, describe};
 
 /// The common signal, and all that is needed to find the sparse ones.
 #[derive(Clone, Debug)]
@@ -33,6 +33,7 @@ pub struct Solution {
 #[allow(missing_docs, reason = "they are the kinds")]
 pub enum Details {
     Burst(Burst),
+    #[serde(serialize_with = "Pulses::describe")]
     Pulses(Pulses),
     Periodic(Periodic),
 }
@@ -45,6 +46,12 @@ impl Solution {
             Details::Pulses(_) => false,
             Details::Periodic(periodic) => periodic.picture,
         }
+    }
+
+    /// The common signal as pictures are stored: with its colours last, and no axis for one.
+    pub fn common_as_stored(&self) -> Array {
+        let common = self.common.clone();
+        if common.shape()[0] == 1 { common.part(0) } else { common.moved(0, self.common.ndim() - 1) }
     }
 
     /// The extent of each frame's sparse signal.

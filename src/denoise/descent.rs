@@ -1,7 +1,7 @@
 //! Running Heckel et al.'s Algorithm 1: where it starts, how it steps, and how often it tries.
 
 use burn::tensor::{Int, Tensor};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use super::curvature;
@@ -30,7 +30,20 @@ const RESTARTS: usize = 4;
 const DIM_START: f32 = 0.05;
 
 /// Where the descent begins.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Display,
+    EnumMessage,
+    IntoStaticStr,
+    VariantArray,
+    Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Start {
@@ -42,7 +55,20 @@ pub enum Start {
 }
 
 /// When x is replaced by −x, if that has the lower loss.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Display,
+    EnumMessage,
+    IntoStaticStr,
+    VariantArray,
+    Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum SignFlip {
@@ -58,7 +84,8 @@ pub enum SignFlip {
 }
 
 /// How to descend. The default is the quick way to the same minimum as the paper's.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, serde::Deserialize)]
+#[serde(default)]
 pub struct Descent {
     /// Where to begin.
     pub start: Start,

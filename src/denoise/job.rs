@@ -1,7 +1,8 @@
 //! Choosing a prior for the data.
 
 use super::choice::suits_better;
-use super::pictures::denoise_pictures;
+use super::movie::Sequence;
+use super::pictures::{Pictures, pictures_of};
 use super::restorer::Restorer;
 use super::samples::{Samples, denoise_samples};
 use super::settings::{Method, Report, Settings};
@@ -45,11 +46,42 @@ pub fn denoise(
     settings: &Settings,
     context: &Context,
 ) -> Result<Outcome<Report>> {
+    with_model(input, settings, context, |model| match model {
+        Model::None => copy(input, output, context),
+        Model::Samples(_, samples, restorer) => denoise_samples(samples, restorer, output, context),
+        Model::Pictures(prior) => {
+            let (stack, network) = pictures_of(input, prior, settings)?;
+            let sequence = Sequence::of(&stack);
+            Pictures { stack, sequence, sigma: settings.sigma, noises: &[] }.denoise(
+                &prior.name,
+                network,
+                output,
+                context,
+            )
+        }
+    })
+}
+
+/// What an input is taken for, and by which prior.
+pub(super) enum Model<'a> {
+    /// It has no noise.
+    None,
+    Samples(&'a Checkpoint, &'a Samples<'a>, &'a Restorer<'a>),
+    Pictures(&'a Checkpoint),
+}
+
+/// Chooses the model of an `input`, and hands it to `then`.
+pub(super) fn with_model<T>(
+    input: &dyn Source,
+    settings: &Settings,
+    context: &Context,
+    then: impl FnOnce(Model) -> Result<T>,
+) -> Result<T> {
     settings.validate()?;
     input.layout().check()?;
     if settings.sigma == Some(0.0) {
         settings.without_generator("with `sigma=0` the input is returned as it is")?;
-        return copy(input, output, context);
+        return then(Model::None);
     }
     let built_in = |name| Checkpoint::built_in(name, &context.device);
     let prior = match &settings.prior {
@@ -63,15 +95,15 @@ pub fn denoise(
             {
                 let restorer = Restorer::new(digits, samples.recording(), settings, context)?;
                 if restorer.in_distribution && suits_better(&samples, digits, restorer.sigma(), network, context)? {
-                    return denoise_samples(&samples, &restorer, output, context);
+                    return then(Model::Samples(digits, &samples, &restorer));
                 }
             }
             photo
         }
     };
-    let Some(generator) = &prior.generator else { return denoise_pictures(input, output, &prior, settings, context) };
+    let Some(generator) = &prior.generator else { return then(Model::Pictures(&prior)) };
     let samples = Samples::new(input, generator)?;
-    denoise_samples(&samples, &Restorer::new(&prior, samples.recording(), settings, context)?, output, context)
+    then(Model::Samples(&prior, &samples, &Restorer::new(&prior, samples.recording(), settings, context)?))
 }
 
 /// The layout in which to store the result for an `input`: its own, but in floating point if it holds so few counts that

@@ -10,30 +10,55 @@ use crate::error::{Error, Result};
 use crate::frames::{Array, Sink, Source, Stack, describe, stats};
 use crate::noise::Noise;
 use crate::outcome::{Judgement, Limit, Measure, Outcome};
-use crate::prior::{Checkpoint, Frozen, Refiner};
+use crate::prior::{Checkpoint, Frozen, Refiner, UNet};
 use crate::solve::Tiling;
 
 /// The result is in doubt if there may be this many times the noise that was removed.
 const UNCERTAIN: f32 = 4.0;
 
-pub fn denoise_pictures(
-    input: &dyn Source,
-    output: &mut dyn Sink,
-    prior: &Checkpoint,
+/// The pictures or traces of an `input`, and the network of a `prior` that has no generator.
+pub fn pictures_of<'a>(
+    input: &'a dyn Source,
+    prior: &'a Checkpoint,
     settings: &Settings,
-    context: &Context,
-) -> Result<Outcome<Report>> {
+) -> Result<(Stack<'a>, &'a UNet)> {
     settings.without_generator(&format!("the prior {} has no generator", prior.name))?;
     let network = prior.refiner.as_ref().ok_or_else(|| Error::Usage(format!("the prior {} is empty", prior.name)))?;
-    let stack = as_traces(input)?.map_or_else(|| Stack::planes(input, 2), Ok)?;
-    let denoiser = Denoiser { network: &Frozen::new(network), white: stack.layout.depth.white(), context };
-    let (noises, across) = match Sequence::of(&stack) {
-        Some(sequence) => denoise_movie(&stack, &sequence, settings.sigma, denoiser, output)?,
-        None => (frame_by_frame(&stack, settings.sigma, denoiser, output)?, None),
-    };
+    Ok((as_traces(input)?.map_or_else(|| Stack::planes(input, 2), Ok)?, network))
+}
 
-    let unexplained = noises.iter().filter(|noise| noise.featureless).count();
-    let judgement = Judgement::new("the noise was told from the signal")
+/// Frames, and what is known of them.
+pub struct Pictures<'a> {
+    pub stack: Stack<'a>,
+    /// If they follow each other.
+    pub sequence: Option<Sequence>,
+    pub sigma: Option<f32>,
+    /// Each one's noise, if it was measured in a larger picture.
+    pub noises: &'a [Noise],
+}
+
+impl Pictures<'_> {
+    pub fn denoiser<'a>(stack: &Stack, network: &'a Frozen<'a>, context: &'a Context) -> Denoiser<'a> {
+        Denoiser { network, white: stack.layout.depth.white(), context }
+    }
+
+    /// With the `network` of the `prior` of this name.
+    pub fn denoise(
+        &self,
+        prior: &str,
+        network: &UNet,
+        output: &mut dyn Sink,
+        context: &Context,
+    ) -> Result<Outcome<Report>> {
+        let (stack, network) = (&self.stack, Frozen::new(network));
+        let denoiser = Self::denoiser(stack, &network, context);
+        let (noises, across) = match &self.sequence {
+            Some(sequence) => denoise_movie(stack, sequence, self.sigma, denoiser, output)?,
+            None => (self.frame_by_frame(denoiser, output)?, None),
+        };
+
+        let unexplained = noises.iter().filter(|noise| noise.featureless).count();
+        let judgement = Judgement::new("the noise was told from the signal")
         .expect(
             Measure::Unexplained,
             unexplained as f32 / noises.len() as f32,
@@ -46,36 +71,38 @@ pub fn denoise_pictures(
             Limit::Below(UNCERTAIN),
             "no part of it is plain enough to tell noise from texture, so little was removed; if it is noisy, give `sigma`",
         );
-    let sigma = stats::median(noises.iter().map(|noise| noise.sigma));
-    let noise = noises
-        .iter()
-        .find(|noise| noise.sigma >= sigma && settings.sigma.is_none() && sigma > 0.0)
-        .map(|noise| noise.character);
-    let result = Report {
-        prior: prior.name.clone(),
-        read_as: read_as(&stack),
-        sigma: Some(sigma),
-        noise,
-        across,
-        unexplained,
-        latents: None,
-    };
-    Ok(Outcome { result, judgement })
-}
+        let sigma = stats::median(noises.iter().map(|noise| noise.sigma));
+        let noise = noises
+            .iter()
+            .find(|noise| noise.sigma >= sigma && self.sigma.is_none() && sigma > 0.0)
+            .map(|noise| noise.character);
+        let result = Report {
+            prior: prior.into(),
+            read_as: read_as(stack),
+            sigma: Some(sigma),
+            noise,
+            across,
+            unexplained,
+            latents: None,
+        };
+        Ok(Outcome { result, judgement })
+    }
 
-/// Returns each frame's noise.
-fn frame_by_frame(stack: &Stack, sigma: Option<f32>, denoiser: Denoiser, output: &mut dyn Sink) -> Result<Vec<Noise>> {
-    let context = denoiser.context;
-    let noise = |&frame: &usize| {
-        context.proceed()?;
-        sigma.map_or_else(|| Noise::of_frame(stack, frame), |sigma| Ok(Noise::white(sigma)))
-    };
-    let noises = map_parts(&context.device, &(0..stack.count()).collect::<Vec<_>>(), noise);
-    let noises = noises.into_iter().collect::<Result<Vec<Noise>>>()?;
-    let clean = |frame: usize, noisy: &Array| Ok((denoiser.denoise(noisy, &noises[frame])?, ()));
-    let tiling = Tiling::of_frames(stack, denoiser.cut(stack.extent().len())).holding(Refiner::HELD);
-    tiling.rewrite("denoising", stack, clean, output, context)?;
-    Ok(noises)
+    /// Returns each frame's noise.
+    fn frame_by_frame(&self, denoiser: Denoiser, output: &mut dyn Sink) -> Result<Vec<Noise>> {
+        let (stack, context) = (&self.stack, denoiser.context);
+        let noise = |&frame: &usize| {
+            context.proceed()?;
+            let known = self.sigma.map(Noise::white).or_else(|| self.noises.get(frame).cloned());
+            known.map_or_else(|| Noise::of_frame(stack, frame), Ok)
+        };
+        let noises = map_parts(&context.device, &(0..stack.count()).collect::<Vec<_>>(), noise);
+        let noises = noises.into_iter().collect::<Result<Vec<Noise>>>()?;
+        let clean = |frame: usize, noisy: &Array| Ok((denoiser.denoise(noisy, &noises[frame])?, ()));
+        let tiling = Tiling::of_frames(stack, denoiser.cut(stack.extent().len())).holding(Refiner::HELD);
+        tiling.rewrite("denoising", stack, clean, output, context)?;
+        Ok(noises)
+    }
 }
 
 fn read_as(stack: &Stack) -> String {

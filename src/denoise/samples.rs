@@ -38,6 +38,12 @@ impl<'a> Samples<'a> {
         Ok(Self { source, generator, count: layout.size() / (generator.size() * channels), channels, colours })
     }
 
+    /// How many of the source's axes count them.
+    pub fn leading(&self) -> usize {
+        let shape = self.source.layout().shape;
+        (0..shape.len()).rfind(|&axes| shape[..axes].iter().product::<usize>() == self.count).unwrap_or(0)
+    }
+
     /// Them, to be read colour by colour.
     pub fn recording(&self) -> Recording<'_> {
         let read = |range: Range<usize>| {

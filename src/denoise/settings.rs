@@ -1,6 +1,6 @@
 //! What denoising and recovery are told, and what they tell.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use super::descent::Descent;
@@ -10,7 +10,20 @@ use crate::noise::Character;
 use crate::prior::Checkpoint;
 
 /// How a prior is applied.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Display,
+    EnumMessage,
+    IntoStaticStr,
+    VariantArray,
+    Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Method {

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use crate::error::Error;
 
 /// What one axis stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum AxisKind {
     /// Frames, traces or samples.
     T,
@@ -43,7 +43,7 @@ impl AxisKind {
 }
 
 /// The kind of each of an array's axes, written as letters: `TYX`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Axes(Vec<AxisKind>);
 
 /// Which axes, by position, a job takes for frames, for space and for channels.

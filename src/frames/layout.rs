@@ -25,6 +25,16 @@ impl Depth {
     /// The values that pictures have for white: in floating point, at 8 bits and at 16.
     pub const WHITES: [f32; 3] = [1.0, 255.0, 65535.0];
 
+    /// That of a number of so many `bytes`, whose `kind` is NumPy's letter for it.
+    pub fn of(kind: char, bytes: usize) -> Self {
+        match (kind, bytes) {
+            ('u', 1) => Self::U8,
+            ('u', 2) => Self::U16,
+            ('i', 2) => Self::I16,
+            _ => Self::Float,
+        }
+    }
+
     /// The value of white, where the type fixes one.
     pub fn white(self) -> Option<f32> {
         match self {
@@ -70,7 +80,10 @@ impl Layout {
     }
 
     /// Checks that there is something to read, and that the axes fit it.
-    pub(crate) fn check(&self) -> Result<()> {
+    ///
+    /// # Errors
+    /// If not.
+    pub fn check(&self) -> Result<()> {
         let shape = describe(&self.shape);
         require!(
             self.size() > 0 && (1..=MOST_AXES).contains(&self.shape.len()),

@@ -55,6 +55,28 @@ impl Source for Signal {
     }
 }
 
+/// A source with other axes or notes than its own.
+pub struct Described<'a> {
+    /// It gives the values.
+    pub source: &'a dyn Source,
+    /// Of the same shape.
+    pub layout: Layout,
+}
+
+impl Source for Described<'_> {
+    fn layout(&self) -> Layout {
+        self.layout.clone()
+    }
+
+    fn read(&self, range: Range<usize>) -> Result<Vec<f32>> {
+        self.source.read(range)
+    }
+
+    fn read_region(&self, region: &[Range<usize>]) -> Result<Array> {
+        self.source.read_region(region)
+    }
+}
+
 impl<S: Data<Elem = f32> + Send + Sync, D: Dimension> Source for ArrayBase<S, D> {
     fn layout(&self) -> Layout {
         Layout::new(self.shape())
@@ -78,7 +100,10 @@ impl<S: Data<Elem = f32> + Send + Sync, D: Dimension> Source for ArrayBase<S, D>
     }
 }
 
-/// As [`check_values`], for the `part` of an array that lies in a `region`.
+/// Checks the `part` of an array that lies in a `region`.
+///
+/// # Errors
+/// If a value is infinite or huge.
 pub fn check_region(part: &Array, region: &[Range<usize>]) -> Result<()> {
     let place = |index| coordinates(index, part.shape()).iter().zip(region).map(|(i, own)| own.start + i).collect();
     check_values(&part.values(), place)

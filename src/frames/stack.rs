@@ -139,6 +139,11 @@ impl<'a> Stack<'a> {
         self.roles.channels.iter().map(|&axis| self.layout.shape[axis]).product()
     }
 
+    /// The places of a frame's spatial axes among the source's.
+    pub(crate) fn space(&self) -> &[usize] {
+        &self.roles.space
+    }
+
     /// Whether the source could be a z-stack, whatever it is read as here. Colour photographs are none.
     pub(crate) fn may_have_depth(&self) -> bool {
         let axes = self.source.layout().volume_axes();

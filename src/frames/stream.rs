@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::array::{Array, ArrayExt};
-use super::index::{flat_index, lengths};
+use super::index::{coordinates, flat_index, lengths};
 use super::layout::Layout;
 use crate::error::Result;
 
@@ -57,6 +57,28 @@ fn read_runs(
     let half = |part| read_runs(read, shape, &[&region[..outer], &[part], &region[outer + 1..]].concat());
     let halves = [half(start..start.midpoint(end))?, half(start.midpoint(end)..end)?];
     Ok(Array::new(&wanted, halves.map(Array::into_values).concat()))
+}
+
+/// The values in `range` of a `source` of this `shape` that reads regions, as the fewest that make it up.
+///
+/// # Errors
+/// As [`Source::read`].
+pub fn read_regions(source: &dyn Source, shape: &[usize], mut range: Range<usize>) -> Result<Vec<f32>> {
+    let mut values = Vec::with_capacity(range.len());
+    while !range.is_empty() {
+        let (at, stride) = (coordinates(range.start, shape), |axis: usize| shape[axis + 1..].iter().product::<usize>());
+        let fits = |&axis: &usize| range.start.is_multiple_of(stride(axis)) && stride(axis) <= range.len();
+        let along = (0..shape.len()).find(fits).expect("one value is a region");
+        let span = |axis: usize| match axis.cmp(&along) {
+            std::cmp::Ordering::Less => at[axis]..at[axis] + 1,
+            std::cmp::Ordering::Equal => at[axis]..shape[axis].min(at[axis] + range.len() / stride(axis)),
+            std::cmp::Ordering::Greater => 0..shape[axis],
+        };
+        let part = source.read_region(&(0..shape.len()).map(span).collect::<Vec<_>>())?;
+        range.start += part.len();
+        values.extend(part.into_values());
+    }
+    Ok(values)
 }
 
 /// Takes an array's values in C order, a part at a time.

@@ -8,7 +8,7 @@ use super::names::some_of;
 use super::{hdf5, npy, picture, segy, table, tiff, wav};
 use crate::error::{At, Error, Result, refuse_unused};
 use crate::frames::{
-    Array, ArrayExt, Axes, AxisKind, Calibration, Labels, Layout, Signal, Source, Stack, check_region, check_values,
+    Array, ArrayExt, Axes, AxisKind, Described, Labels, Layout, Signal, Source, Stack, check_region, check_values,
     coordinates, read_all,
 };
 
@@ -72,13 +72,6 @@ impl Input {
         Ok(Self { layout: self.layout.with_axes(axes).map_err(|error| error.about(&self.path))?, ..self })
     }
 
-    /// Reads the array with this `calibration`, whatever its metadata says.
-    #[must_use]
-    pub fn with_calibration(mut self, calibration: Calibration) -> Self {
-        self.layout.notes.calibration = calibration;
-        self
-    }
-
     /// What a user should know of how the file was read.
     pub fn remarks(&self) -> Vec<String> {
         let notes = &self.layout.notes;
@@ -87,7 +80,9 @@ impl Input {
         };
         let labels = (!notes.labels.is_empty())
             .then(|| format!("columns that are no traces: {}", some_of(notes.labels.iter().map(name))));
-        notes.dataset.iter().map(|name| format!("the array is {name:?}")).chain(labels).collect()
+        let numbered = notes.names.first().filter(|name| name.parse::<f64>().is_ok());
+        let numbered = numbered.map(|name| format!("the row with {name} is taken for the columns' names"));
+        notes.dataset.iter().map(|name| format!("the array is {name:?}")).chain(labels).chain(numbered).collect()
     }
 
     /// Whether it is a table, whose columns lie along the first axis.
@@ -128,15 +123,24 @@ impl Input {
     /// # Errors
     /// If its axes describe none, or it cannot be read.
     pub fn common(&self) -> Result<Array> {
-        let axes = self.layout.picture_axes();
-        let axes = match axes[..] {
-            _ if self.is_table() && self.layout.shape[0] > 1 => Axes::standard(0, 2, false),
-            [AxisKind::T, AxisKind::Y, ..] => axes.with_first(AxisKind::Z),
-            _ => axes,
+        let traces = self.is_table() && self.layout.shape[0] > 1;
+        let layout = Layout {
+            axes: if traces { Some(Axes::standard(0, 2, false)) } else { self.layout.axes.clone() },
+            ..self.layout.clone()
         };
-        let whole = Stack::with_axes(self, axes).and_then(|stack| stack.read(0..1));
-        Ok(whole.map_err(|error| error.about(&self.path))?.part(0))
+        common_of(&Described { source: self, layout }).map_err(|error| error.about(&self.path))
     }
+}
+
+/// A source as one common signal `[channels, ...extent]`.
+///
+/// # Errors
+/// If its axes describe none, or it cannot be read.
+pub fn common_of(source: &dyn Source) -> Result<Array> {
+    source.layout().check()?;
+    let axes = source.layout().picture_axes();
+    let axes = if let [AxisKind::T, AxisKind::Y, ..] = axes[..] { axes.with_first(AxisKind::Z) } else { axes };
+    Ok(Stack::with_axes(source, axes)?.read(0..1)?.part(0))
 }
 
 impl Source for Input {

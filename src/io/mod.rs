@@ -23,11 +23,13 @@ mod tiff;
 mod wav;
 
 pub use format::Format;
-pub use input::Input;
+pub use input::{Input, common_of};
 pub use joined::open_frames;
 pub use listing::Listing;
 pub use output::{Output, stage_array};
 pub use outputs::Outputs;
 pub use photograph::photograph;
+pub use picture::png_bytes;
+pub use raw::Buffer;
 pub use staged::Staged;
 pub use table::Rows;

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use half::f16;
 
 use crate::error::{Error, Result, require};
-use crate::frames::{Depth, Layout, Source, describe};
+use crate::frames::{Depth, Layout, Source, check_values, coordinates, describe};
 
 /// The most bytes that one compressed file may unpack to in memory.
 pub const LARGEST_UNPACKED: u64 = 1 << 32;
@@ -31,12 +31,7 @@ impl Number {
     }
 
     pub fn depth(self) -> Depth {
-        match (self.kind, self.bytes) {
-            ('u', 1) => Depth::U8,
-            ('u', 2) => Depth::U16,
-            ('i', 2) => Depth::I16,
-            _ => Depth::Float,
-        }
+        Depth::of(self.kind, self.bytes)
     }
 
     pub fn decode(self, bytes: &[u8]) -> Result<Vec<f32>> {
@@ -142,6 +137,43 @@ impl Source for Raw {
         bytes.read_exact(&mut part).map_err(unreadable)?;
         drop(bytes);
         self.number.decode(&part)
+    }
+}
+
+/// An array of any real type in memory, as NumPy holds one in C order.
+pub struct Buffer<'a> {
+    layout: Layout,
+    number: Number,
+    bytes: &'a [u8],
+}
+
+impl<'a> Buffer<'a> {
+    /// `kind` is NumPy's letter for the type.
+    ///
+    /// # Errors
+    /// If that is no real type, or the `bytes` do not fill the `shape`.
+    pub fn new(bytes: &'a [u8], shape: &[usize], kind: char, big_endian: bool) -> Result<Self> {
+        let layout = Layout::new(shape);
+        layout.check()?;
+        require!(
+            bytes.len().is_multiple_of(layout.size()),
+            "{} bytes are no array of {}",
+            bytes.len(),
+            describe(shape)
+        );
+        let number = Number { kind, bytes: bytes.len() / layout.size(), big_endian };
+        number.decode(&[]).map(|_| Self { layout: Layout { depth: number.depth(), ..layout }, number, bytes })
+    }
+}
+
+impl Source for Buffer<'_> {
+    fn layout(&self) -> Layout {
+        self.layout.clone()
+    }
+
+    fn read(&self, range: Range<usize>) -> Result<Vec<f32>> {
+        let values = self.number.decode(&self.bytes[range.start * self.number.bytes..range.end * self.number.bytes])?;
+        check_values(&values, |index| coordinates(range.start + index, &self.layout.shape)).map(|()| values)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::clipping::Levels;
 use super::curve::Curve;
@@ -17,7 +17,7 @@ const DIFFERENT: f32 = 1.25;
 const WORTH_SAYING: f32 = 1e-4;
 
 /// A noise's kind. The default is white noise of one level.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Character {
     /// Whether neighbours share their noise, as after demosaicing, smoothing or compression.
     pub correlated: bool,
@@ -32,7 +32,7 @@ pub struct Character {
 }
 
 /// How noise changes with brightness.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Trend {
     /// Not at all.

@@ -14,7 +14,7 @@ const BY_CHANCE: f32 = 3.0;
 const SCATTER: f32 = 0.03;
 
 /// The range of some values, and how many lie at its top.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Levels {
     pub low: f32,
     pub high: f32,

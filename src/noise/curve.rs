@@ -1,7 +1,7 @@
 //! How the variance of one channel's noise changes with brightness.
 
 /// The variance at one brightness.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Knot {
     pub value: f32,
     pub variance: f32,
@@ -9,7 +9,7 @@ pub struct Knot {
 
 /// A noise level function: straight between its knots and level below them. Above them it goes on rising as it
 /// has on the whole, as photon noise does.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Curve {
     /// From dark to bright; at least one.
     pub knots: Vec<Knot>,

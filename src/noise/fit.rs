@@ -24,7 +24,7 @@ const LEVEL: f32 = 1.12;
 const PLAIN: f32 = 0.12;
 
 /// The noise of one channel or three.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Fit {
     pub curves: Vec<Curve>,
     pub grain: Grain,

@@ -13,7 +13,7 @@ pub const BANDS: usize = 5;
 const SHARES: [f32; BANDS] = [0.4375, 0.469, 0.069, 0.018, 0.0065];
 
 /// A noise's level in each band, over that of white noise with its variance.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Grain {
     /// Of brightness and of colour, from fine to coarse.
     pub levels: [[f32; BANDS]; 2],

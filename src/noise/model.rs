@@ -30,7 +30,7 @@ const UNLIKE: f32 = 3.0;
 
 /// Noise whose variance changes with brightness and from channel to channel, which may be correlated between
 /// neighbours and between colours, and has outliers.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Noise {
     /// The typical standard deviation, in the data's units.
     pub sigma: f32,

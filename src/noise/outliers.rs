@@ -24,7 +24,7 @@ const FEWEST_SPECKS: f32 = 3.0;
 const ALIKE: f32 = 3.0;
 
 /// What outliers a picture has.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Outliers {
     /// The values of pepper and of salt, if there are such.
     pub specks: Option<[f32; 2]>,

@@ -23,7 +23,7 @@ const SAMPLES: usize = 1 << 16;
 const DARKEST: f32 = 0.2;
 
 /// The values that a detector makes of photons: their variance is `gain` × (value − `zero`). Read noise counts as more photons.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Photons {
     pub gain: f32,
     pub zero: f32,

@@ -140,9 +140,12 @@ fn take_dense(file: &mut Tensors, half: &str, device: &Device) -> Result<Option<
 }
 
 fn take_generator(file: &mut Tensors, device: &Device) -> Result<Option<Generator>> {
-    // A decoder that was saved by itself has no name.
-    let named = file.arrays.keys().any(|name| name.starts_with("decoder."));
-    let Some(decoder) = take_dense(file, if named { "decoder." } else { "" }, device)? else { return Ok(None) };
+    // A decoder that was saved by itself may have any name, or none.
+    let of_layer =
+        |name: &String| Some(name.strip_suffix(".weight")?.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned());
+    let names: BTreeSet<String> = file.arrays.keys().filter_map(of_layer).collect();
+    let own = names.first().filter(|name| names.len() == 1 && !["encoder.", "refiner."].contains(&name.as_str()));
+    let Some(decoder) = take_dense(file, own.map_or("decoder.", String::as_str), device)? else { return Ok(None) };
     let ends = |network: &Dense| (network.widths()[0], network.widths()[network.layers.len()]);
     let (latent, size) = ends(&decoder);
     let encoder = take_dense(file, "encoder.", device)?;

@@ -20,6 +20,20 @@ pub struct CellTally {
     pub distrusted: Vec<String>,
 }
 
+/// One cell. Its fields are the table's columns.
+#[derive(serde::Serialize)]
+#[allow(missing_docs, reason = "`Cell` describes them")]
+pub struct CellRow {
+    pub cell: String,
+    pub sign: f32,
+    pub noise: f32,
+    #[serde(rename = "decay [frames]")]
+    pub decay: f32,
+    pub verdict: Verdict,
+    pub reason: String,
+}
+
+/// The cells so far.
 pub struct CellTable {
     cells: Vec<Cell>,
     /// The source's number of the first, and its names for all, if it has any.
@@ -28,35 +42,52 @@ pub struct CellTable {
 }
 
 impl CellTable {
-    pub fn new(traces: &Stack) -> Self {
-        Self { cells: Vec::new(), first: traces.origin().0, names: traces.layout.notes.names.clone() }
+    pub(super) fn new(traces: &Stack) -> Self {
+        Self { names: traces.layout.notes.names.clone(), ..Self::counted_from(traces.origin().0) }
     }
 
-    pub fn add(&mut self, cells: Vec<Cell>) {
+    pub(crate) fn counted_from(first: usize) -> Self {
+        Self { cells: Vec::new(), first, names: Vec::new() }
+    }
+
+    pub(crate) fn add(&mut self, cells: Vec<Cell>) {
         self.cells.extend(cells);
     }
 
     /// Each cell with its name, or else its number from 1.
-    fn named(&self) -> impl Iterator<Item = (String, &Cell)> {
-        (self.first..).map(|i| self.names.get(i).cloned().unwrap_or_else(|| (i + 1).to_string())).zip(&self.cells)
+    pub fn rows(&self) -> impl Iterator<Item = CellRow> {
+        (self.first..).zip(&self.cells).map(|(i, &Cell { sign, noise, decay, ref judgement })| CellRow {
+            cell: self.names.get(i).cloned().unwrap_or_else(|| (i + 1).to_string()),
+            sign,
+            noise,
+            decay,
+            verdict: judgement.verdict,
+            reason: judgement.warning().unwrap_or_default().into(),
+        })
     }
 
     /// Stages the table, if there are cells.
-    pub fn write(&self, path: &Path, outputs: &mut Outputs) -> Result<()> {
+    pub(super) fn write(&self, path: &Path, outputs: &mut Outputs) -> Result<()> {
         if self.cells.is_empty() {
             return Ok(());
         }
         let mut rows = Rows::create(path, &["cell", "sign", "noise", "decay [frames]", "verdict", "reason"])?;
-        for (name, Cell { sign, noise, decay, judgement }) in self.named() {
-            let (verdict, reason) = (judgement.verdict.to_string(), judgement.warning().unwrap_or_default().into());
-            rows.write([name, sign.to_string(), format!("{noise:?}"), format!("{decay:.2}"), verdict, reason])?;
+        for CellRow { cell, sign, noise, decay, verdict, reason } in self.rows() {
+            rows.write([
+                cell,
+                sign.to_string(),
+                format!("{noise:?}"),
+                format!("{decay:.2}"),
+                verdict.to_string(),
+                reason,
+            ])?;
         }
         outputs.add(rows.finish()?)
     }
 
+    /// Which not to trust, if there are any cells.
     pub fn tally(&self) -> Option<CellTally> {
-        let distrusted =
-            self.named().filter(|(_, cell)| cell.judgement.verdict != Verdict::Recovered).map(|(name, _)| name);
+        let distrusted = self.rows().filter(|row| row.verdict != Verdict::Recovered).map(|row| row.cell);
         (!self.cells.is_empty()).then(|| CellTally { count: self.cells.len(), distrusted: distrusted.collect() })
     }
 }

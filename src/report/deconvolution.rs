@@ -3,18 +3,14 @@
 use std::path::Path;
 
 use super::cells::{CellTable, CellTally};
-use super::events::{EventTable, EventTally, EventUnits};
-use super::preview::preview;
-use super::sparse::Shown;
+use super::events::{EventTally, EventUnits};
+use super::findings::Findings;
 use crate::context::Context;
-use crate::deconvolve::{Details, Kind, Solution};
+use crate::deconvolve::{Kind, Solution};
 use crate::error::{Error, Result};
 use crate::frames::{ArrayExt, Depth, Layout, Notes, Sink, Stack, stats};
 use crate::io::{Format, Outputs};
 use crate::outcome::Outcome;
-
-/// A movie of more samples is long: its dense file would be over 128 MB, and nearly all zeros.
-const LONG_MOVIE: usize = 1 << 25;
 
 /// A folder for `common`, `sparse` and `preview.png`, a movie's `events.csv` and its pictures, and cells' `cells.csv`.
 pub struct Folder<'a> {
@@ -74,32 +70,22 @@ impl Folder<'_> {
         }
         write_common(&path(&self.bare().name("common")), frames, solution, outputs)?;
 
-        let mut events = match &solution.details {
-            Details::Pulses(pulses) if frames.extent().len() > 1 => Some(EventTable::new(frames, pulses, &self.units)),
-            _ => None,
-        };
-        let mut cells = CellTable::new(frames);
-        let dense = self.dense || events.is_none() || frames.count() * frames.size() <= LONG_MOVIE;
         let layout = frames.stack_layout(solution.sparse_extent());
-        let mut output =
-            dense.then(|| outputs.begin(&path(&exact.holding(&layout.notes).name("sparse")), &layout)).transpose()?;
-        let mut shown = Shown::default();
-        solution.for_each_part(frames, context, |found| {
-            shown.offer(&found.sparse);
-            cells.add(found.cells);
-            events.as_mut().map_or(Ok(()), |table| table.add(&found.events))?;
-            output.as_mut().map_or(Ok(()), |output| output.write(&found.sparse.values()))
-        })?;
-        if let Some(output) = output {
-            outputs.add(output.finish()?)?;
-        }
+        let findings = if self.dense || !Findings::is_long_movie(frames, solution) {
+            let mut output = outputs.begin(&path(&exact.holding(&layout.notes).name("sparse")), &layout)?;
+            let findings = Findings::gather(frames, solution, &self.units, &mut output, context)?;
+            outputs.add(output.finish()?).map(|()| findings)
+        } else {
+            Findings::gather(frames, solution, &self.units, &mut (), context)
+        }?;
         if self.format == Format::Png {
-            outputs.picture(&path("sparse.png"), &shown.sheet())?;
+            outputs.picture(&path("sparse.png"), &findings.sheet())?;
         }
-        cells.write(&path("cells.csv"), outputs)?;
-        let events = events.map(|table| table.write(self.path, outputs)).transpose()?;
-        outputs.picture(&path("preview.png"), &preview(frames, solution, &shown.signals())?.draw())?;
-        Ok(Tally { events, cells: cells.tally() })
+        findings.cells.write(&path("cells.csv"), outputs)?;
+        let (preview, cells) = (findings.preview(frames, solution)?, findings.cells.tally());
+        let events = findings.events.map(|table| table.write(self.path, outputs)).transpose()?;
+        outputs.picture(&path("preview.png"), &preview.draw())?;
+        Ok(Tally { events, cells })
     }
 }
 
@@ -128,9 +114,8 @@ pub fn write_main_result(
 
 /// A burst's picture keeps its frames' depth. Anything else is float32, or in a PNG or JPEG, stretched.
 fn write_common(path: &Path, frames: &Stack, solution: &Solution, outputs: &mut Outputs) -> Result<()> {
-    let common = &solution.common;
-    let layout = frames.frame_layout(&common.shape()[1..], common.shape()[0]);
-    let mut values = common.clone().moved(0, common.ndim() - 1);
+    let layout = frames.frame_layout(&solution.common.shape()[1..], solution.common.shape()[0]);
+    let mut values = solution.common_as_stored();
     let depth = if solution.kind == Kind::Burst {
         frames.layout.depth
     } else if matches!(Format::of(path)?, Format::Png | Format::Jpeg) {

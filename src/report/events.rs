@@ -11,7 +11,7 @@ use super::plot::{Chart, Figure, Panel, Style};
 use super::super_resolved::SuperResolved;
 use crate::deconvolve::{Drift, Event, Landmarks, Pulses};
 use crate::error::{At, Result};
-use crate::frames::Stack;
+use crate::frames::{Array, Stack};
 use crate::io::{Outputs, Rows};
 
 /// The bytes of events that wait in memory. More wait in a temporary file without a name.
@@ -44,9 +44,16 @@ pub struct EventTally {
 
 /// Keeps a movie's events until its drift is known.
 pub struct EventTable {
+    format: EventFormat,
     waiting: BufWriter<SpooledTempFile>,
     count: usize,
     landmarks: Option<Landmarks>,
+}
+
+/// How a movie's events become rows.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct EventFormat {
+    keep_drift: bool,
     /// The frames that were read, their size, and their corner in the source.
     frames: std::ops::Range<usize>,
     extent: Vec<usize>,
@@ -57,29 +64,20 @@ pub struct EventTable {
     offset: f32,
 }
 
-impl EventTable {
-    pub fn new(frames: &Stack, pulses: &Pulses, units: &EventUnits) -> Self {
+impl EventFormat {
+    /// None for traces, which have no table.
+    pub(crate) fn new(frames: &Stack, pulses: &Pulses, units: &EventUnits) -> Option<Self> {
         let ([depth, height, width], (first, corner)) = (frames.layout.notes.calibration.voxel(), frames.origin());
         let [gain, offset] = pulses.gain_and_offset().map_or([None; 2], |found| found.map(Some));
-        Self {
-            waiting: BufWriter::new(spooled_tempfile(HELD)),
-            count: 0,
-            landmarks: (!units.keep_drift).then(Landmarks::default),
+        (frames.extent().len() > 1).then(|| Self {
+            keep_drift: units.keep_drift,
             frames: first..first + frames.count(),
             extent: frames.extent(),
             corner,
             voxel: [units.z_step.or(depth), units.pixel_size.or(height), units.pixel_size.or(width)],
             gain: units.gain.or(gain),
             offset: units.offset.or(offset).unwrap_or(0.0),
-        }
-    }
-
-    pub fn add(&mut self, events: &[Event]) -> Result<()> {
-        if let Some(landmarks) = &mut self.landmarks {
-            events.iter().for_each(|event| landmarks.add(event));
-        }
-        self.count += events.len();
-        self.waiting.write_all(bytemuck::cast_slice(events)).at(&std::env::temp_dir())
+        })
     }
 
     /// The name of the unit along one of the three axes, and a sample's length in it.
@@ -99,7 +97,7 @@ impl EventTable {
         first.chain(place.take(self.extent.len())).chain(rest).collect()
     }
 
-    fn row(&self, id: usize, event: &Event) -> impl Iterator<Item = String> {
+    fn row(&self, id: usize, event: &Event) -> Vec<f64> {
         let place = [2, 1, 0].into_iter().zip(self.corner.iter().rev());
         let place = place.map(|(axis, &corner)| {
             (f64::from(event.position[axis]) + corner as f64 + 0.5) * f64::from(self.unit(axis).1)
@@ -111,40 +109,8 @@ impl EventTable {
             (event.background - self.offset) / gain,
             event.uncertainty * side,
         ];
-        let first = [id, self.frames.start + event.frame as usize + 1].map(|number| number.to_string());
-        let rest = rest.map(|value| if value.is_nan() { String::new() } else { format!("{value:?}") });
-        first.into_iter().chain(place.map(|place| format!("{place:.3}"))).chain(rest)
-    }
-
-    /// Stages `events.csv`, `events.png` and any `drift.png` in a `folder`.
-    pub fn write(mut self, folder: &Path, outputs: &mut Outputs) -> Result<EventTally> {
-        let (drift, spool) = (self.landmarks.as_ref().and_then(Landmarks::drift), std::env::temp_dir());
-        let mut rows = Rows::create(&folder.join("events.csv"), &self.header())?;
-        let mut picture = SuperResolved::new(*self.extent.last_chunk().expect("a movie has two axes"));
-        self.waiting.rewind().at(&spool)?;
-        let mut waiting = BufReader::new(std::mem::replace(self.waiting.get_mut(), spooled_tempfile(0)));
-        let mut precision = f32::MIN_POSITIVE;
-        for id in 1..=self.count {
-            let mut event = Event::zeroed();
-            waiting.read_exact(bytemuck::bytes_of_mut(&mut event)).at(&spool)?;
-            let [depth, row, column] = event.position;
-            let (shift, error) =
-                drift.as_ref().map_or(([0.0; 2], 0.0), |drift| (drift.at(event.frame as usize), drift.error));
-            (event.position, event.uncertainty) =
-                ([depth, row - shift[0], column - shift[1]], event.uncertainty.hypot(error));
-            picture.add([event.position[1], event.position[2]]);
-            precision += event.uncertainty.recip().max(0.0) / self.count as f32;
-            rows.write(self.row(id, &event))?;
-        }
-        outputs.add(rows.finish()?)?;
-        outputs.picture(&folder.join("events.png"), &picture.draw(precision.recip(), self.voxel[2]))?;
-        if let Some(drift) = &drift {
-            outputs.picture(&folder.join("drift.png"), &self.chart(drift).draw())?;
-        }
-        let furthest = |drift: Drift| {
-            (0..self.frames.len()).map(|frame| drift.at(frame)).map(|[y, x]| y.hypot(x)).fold(0.0, f32::max)
-        };
-        Ok(EventTally { count: self.count, drift: drift.map(furthest), gain: self.gain })
+        let first = [id, self.frames.start + event.frame as usize + 1].map(|number| number as f64);
+        first.into_iter().chain(place).chain(rest.map(f64::from)).collect()
     }
 
     fn chart(&self, drift: &Drift) -> Figure {
@@ -165,6 +131,83 @@ impl EventTable {
             columns: 1,
             cell: [800, 400],
         }
+    }
+}
+
+impl EventTable {
+    /// With no events yet.
+    pub fn new(format: EventFormat) -> Self {
+        let landmarks = (!format.keep_drift).then(Landmarks::default);
+        Self { format, waiting: BufWriter::new(spooled_tempfile(HELD)), count: 0, landmarks }
+    }
+
+    /// The names of its columns, with their units.
+    pub fn header(&self) -> Vec<String> {
+        self.format.header()
+    }
+
+    /// Takes the next `events`.
+    ///
+    /// # Errors
+    /// If there is no room for them.
+    pub fn add(&mut self, events: &[Event]) -> Result<()> {
+        if let Some(landmarks) = &mut self.landmarks {
+            events.iter().for_each(|event| landmarks.add(event));
+        }
+        self.count += events.len();
+        self.waiting.write_all(bytemuck::cast_slice(events)).at(&std::env::temp_dir())
+    }
+
+    /// Hands each row to `take`, and draws the `events` and any `drift`, by these names.
+    ///
+    /// # Errors
+    /// If `take` fails.
+    pub fn finish(
+        mut self,
+        mut take: impl FnMut(&[f64]) -> Result<()>,
+    ) -> Result<(EventTally, Vec<(&'static str, Array)>)> {
+        let (drift, spool) = (self.landmarks.as_ref().and_then(Landmarks::drift), std::env::temp_dir());
+        let format = &self.format;
+        let mut picture = SuperResolved::new(*format.extent.last_chunk().expect("a movie has two axes"));
+        self.waiting.rewind().at(&spool)?;
+        let mut waiting = BufReader::new(std::mem::replace(self.waiting.get_mut(), spooled_tempfile(0)));
+        let mut precision = f32::MIN_POSITIVE;
+        for id in 1..=self.count {
+            let mut event = Event::zeroed();
+            waiting.read_exact(bytemuck::bytes_of_mut(&mut event)).at(&spool)?;
+            let [depth, row, column] = event.position;
+            let (shift, error) =
+                drift.as_ref().map_or(([0.0; 2], 0.0), |drift| (drift.at(event.frame as usize), drift.error));
+            (event.position, event.uncertainty) =
+                ([depth, row - shift[0], column - shift[1]], event.uncertainty.hypot(error));
+            picture.add([event.position[1], event.position[2]]);
+            precision += event.uncertainty.recip().max(0.0) / self.count as f32;
+            take(&format.row(id, &event))?;
+        }
+        let mut pictures = vec![("events", picture.draw(precision.recip(), format.voxel[2]))];
+        pictures.extend(drift.as_ref().map(|drift| ("drift", format.chart(drift).draw())));
+        let furthest = |drift: Drift| {
+            (0..format.frames.len()).map(|frame| drift.at(frame)).map(|[y, x]| y.hypot(x)).fold(0.0, f32::max)
+        };
+        Ok((EventTally { count: self.count, drift: drift.map(furthest), gain: format.gain }, pictures))
+    }
+
+    /// Stages `events.csv`, `events.png` and any `drift.png` in a `folder`.
+    pub(super) fn write(self, folder: &Path, outputs: &mut Outputs) -> Result<EventTally> {
+        let (mut rows, measures) =
+            (Rows::create(&folder.join("events.csv"), &self.header())?, 2 + self.format.extent.len());
+        let cell = |(column, &value): (usize, &f64)| match column {
+            0 | 1 => value.to_string(),
+            _ if column < measures => format!("{value:.3}"),
+            _ if value.is_nan() => String::new(),
+            _ => format!("{:?}", value as f32),
+        };
+        let (tally, pictures) = self.finish(|row| rows.write(row.iter().enumerate().map(cell)))?;
+        outputs.add(rows.finish()?)?;
+        pictures
+            .iter()
+            .try_for_each(|(name, picture)| outputs.picture(&folder.join(format!("{name}.png")), picture))?;
+        Ok(tally)
     }
 }
 

@@ -65,6 +65,13 @@ pub fn volume_preview(restoration: &Outcome<Restoration>) -> Option<Figure> {
     Some(Figure { title, panels, columns: 3, cell: PICTURE_CELL })
 }
 
+/// A PSF's values, with the channels after the depth if each has its own.
+pub fn psf_signal(psf: &Psf) -> Array {
+    let channels =
+        Array::stack(&(0..psf.channels()).map(|channel| psf.of_channel(channel).clone()).collect::<Vec<_>>());
+    if psf.channels() == 1 { channels.part(0) } else { channels.moved(0, 1) }
+}
+
 /// Stages a PSF so that it reads back as it is: in a table row by row, in a PNG at 16 bits, and as a z-stack with the
 /// input's `calibration`.
 ///
@@ -72,11 +79,10 @@ pub fn volume_preview(restoration: &Outcome<Restoration>) -> Option<Figure> {
 /// If it cannot be written.
 pub fn write_psf(path: &Path, psf: &Psf, calibration: &Calibration, outputs: &mut Outputs) -> Result<()> {
     if psf.taps().ndim() == 3 {
-        let channels =
-            Array::stack(&(0..psf.channels()).map(|channel| psf.of_channel(channel).clone()).collect::<Vec<_>>());
-        let (taps, axes) = if psf.channels() == 1 { (channels.part(0), "ZYX") } else { (channels.moved(0, 1), "ZCYX") };
+        let taps = psf_signal(psf);
         let notes = Notes { calibration: calibration.clone(), ..Notes::default() };
-        return outputs.array(path, &Layout { notes, ..taps.layout() }.with_axes(axes)?, &taps.values());
+        let layout = Layout { notes, ..taps.layout() }.with_axes(if psf.channels() == 1 { "ZYX" } else { "ZCYX" })?;
+        return outputs.array(path, &layout, &taps.values());
     }
     let taps = psf.taps().clone();
     let (taps, depth) = match Format::of(path)? {

@@ -87,3 +87,10 @@ pub fn sheet_of_examples(prior: &Checkpoint, source: &dyn Source, context: &Cont
         cell: [1064, 124],
     })
 }
+
+/// How training went, for programs. `test` is the [`test_error`], if there were digits to measure it on.
+pub fn training_record(trained: &Trained, test: Option<f64>) -> serde_json::Value {
+    let curves: serde_json::Map<_, _> =
+        trained.curves.iter().map(|curve| (curve.network.into(), serde_json::json!(curve.epochs))).collect();
+    serde_json::json!({ "curves": curves, "noise": trained.noise, "test_mse": test, "resumed_epochs": trained.resumed })
+}

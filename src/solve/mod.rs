@@ -1,6 +1,7 @@
 //! Solvers. They know nothing of the jobs that they serve.
 
 mod admm;
+mod division;
 pub mod lbfgs;
 mod lucy;
 mod shift;
@@ -8,6 +9,7 @@ pub mod sphere;
 mod tiling;
 
 pub use admm::{Admm, Problem};
+pub use division::Division;
 pub use lucy::{Counts, MOST_ROUNDS, richardson_lucy};
 pub use shift::offset;
 pub use tiling::{Cut, Tile, Tiling};

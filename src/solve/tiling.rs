@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::frames::{Array, ArrayExt, Sink, Stack, coordinates};
 
 /// How one axis is cut.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Cut {
     /// The longest that a tile's own part may be.
     pub longest: usize,
@@ -230,9 +230,18 @@ impl Tiling {
         (0..counts.iter().product()).map(move |index| self.tile(index, &counts))
     }
 
+    /// The tiles' own parts along each axis.
+    pub fn spans(&self) -> &[Vec<Range<usize>>] {
+        &self.spans
+    }
+
     fn tile(&self, index: usize, counts: &[usize]) -> Tile {
-        let own: Vec<_> =
-            coordinates(index, counts).into_iter().zip(&self.spans).map(|(i, spans)| spans[i].clone()).collect();
+        self.tile_at(&coordinates(index, counts))
+    }
+
+    /// The tile that has these numbers along the axes.
+    pub fn tile_at(&self, at: &[usize]) -> Tile {
+        let own: Vec<_> = at.iter().zip(&self.spans).map(|(&i, spans)| spans[i].clone()).collect();
         let around = |axis: usize| {
             own[axis].start.saturating_sub(self.halos[axis])..self.shape[axis].min(own[axis].end + self.halos[axis])
         };

@@ -56,6 +56,8 @@ fn each_writer_s_file_has_its_values_and_axes() {
         ("white-is-zero.tif", "2×5 YX"),
         ("movie.h5", "12×2×5 "),
         ("movie.h5:/run/clock", "12 "),
+        ("linked.h5", "12×2×5 "),
+        ("linked.h5:labelled", "1×2×5 ZYX"),
         ("several.h5:lzf", "12×2×5 "),
         ("several.h5:half", "12×2×5 "),
         ("several.npz:second", "12×2×5 "),
@@ -113,6 +115,7 @@ fn a_file_of_several_arrays_names_them() {
         ("ome-positions.tif", ["`dataset`", "\"A1\"", "\"B2\""]),
         ("several.h5", ["`dataset`", "\"lzf\"", "\"half\""]),
         ("several.npz", ["`dataset`", "\"first\"", "\"second\""]),
+        ("roomy.h5", ["roomy.h5", "room to grow", "maxshape"]),
         ("movie.h5:film", ["movie.h5", "\"film\"", "\"run/movie\""]),
     ] {
         let message = open(name).err().unwrap().to_string();
@@ -121,6 +124,13 @@ fn a_file_of_several_arrays_names_them() {
     let desk = desk_with("movie.h5");
     assert!(desk.run("denoise movie.h5 --sigma 0").stdout.contains("run/movie"));
     desk.refuses(2, "denoise movie-denoised.npy --dataset movie", &["--dataset"]);
+}
+
+#[test]
+fn an_nwb_series_becomes_a_table_with_a_trace_in_each_column() {
+    let desk = desk_with("traces.nwb");
+    desk.ok("denoise traces.nwb --sigma 0 -o out.csv");
+    assert!(desk.text("out.csv").starts_with("0.0,1.0,2.0\n3.0,4.0,5.0\n"));
 }
 
 #[test]

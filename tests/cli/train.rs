@@ -180,7 +180,7 @@ fn a_noisy_picture_is_noticed_and_gives_a_prior_that_improves_it() {
 #[test]
 fn a_generator_from_pytorch_s_sequential_has_its_layers_in_order() {
     let device = Context::default().device;
-    for prefix in ["decoder.", ""] {
+    for prefix in ["decoder.", "net.", ""] {
         // 2 comes before 10, and each layer fits only in its own place.
         let layers = [(0, [3, 2]), (2, [5, 3]), (10, [4, 5])]
             .map(|(i, shape)| (i, shape, 0.5f32.to_le_bytes().repeat(shape[0] * shape[1])));

@@ -129,7 +129,15 @@ with h5py.File(path("several.h5"), "w", libver="latest") as file:
     growing = {"chunks": (12, 2, 5), "maxshape": (None, 2, 5), "compression": "lzf", "shuffle": True}
     file.create_dataset("lzf", data=PLANES.astype("u4"), **growing)
     file["half"] = PLANES.astype("f2")
+with h5py.File(path("roomy.h5"), "w", libver="latest") as file:
+    file.create_dataset("movie", data=PLANES, chunks=(1, 2, 5), maxshape=(12, 4, 10))
+with h5py.File(path("linked.h5"), "w") as file:
+    file["movie"], file["clock"] = h5py.ExternalLink("movie.h5", "/run/movie"), counting(12)
+    file["labelled"] = counting(1, 2, 5)
+    for axis, label in zip(file["labelled"].dims, "zyx", strict=True):
+        axis.label = label
 with h5py.File(path("traces.nwb"), "w") as file:
+    file["processing/ophys/dff/timestamps"] = counting(40)
     file["processing/ophys/dff/data"] = counting(40, 3, dtype="f4")
     file["processing/ophys/dff"].attrs["neurodata_type"] = "RoiResponseSeries"
 with h5py.File(path("vector.mat"), "w", userblock_size=512) as file:

@@ -48,7 +48,7 @@ const CLIPPED_AS_NOISE: f32 = 0.5;
 const BY_CHANCE: f32 = 5.0;
 
 /// What is known of a frame's values.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Conditions {
     /// Of the values as they were stored.
     pub noise: Noise,

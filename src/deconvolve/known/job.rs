@@ -1,10 +1,10 @@
 //! The steps are `assess` each frame, `deblur` it tile by tile, and `judge` the PSF.
 
 use super::assess::{Assessment, assess};
-use super::deblur::{DECAY, deblur};
+use super::deblur::{Conditions, DECAY, deblur};
 use super::judge::judge;
 use super::psf::Psf;
-use super::restoration::Restoration;
+use super::restoration::{Learnt, Restoration};
 use super::volume::restore_volumes;
 use crate::compute::map_parts;
 use crate::context::Context;
@@ -12,7 +12,7 @@ use crate::error::{Result, require, within};
 use crate::frames::{Array, ArrayExt, InLight, Sink, Source, Stack, stats};
 use crate::noise::Noise;
 use crate::outcome::Outcome;
-use crate::prior::{Checkpoint, Frozen, Refiner};
+use crate::prior::{Checkpoint, Frozen, Refiner, UNet};
 use crate::solve::{Cut, Tiling};
 
 /// A picture was blurred in linear light if undoing sRGB leaves less than this share of the PSF's mismatch, and
@@ -50,10 +50,20 @@ pub fn restore(
     output: &mut dyn Sink,
     context: &Context,
 ) -> Result<Outcome<Restoration>> {
+    restore_fitted(input, psf.for_layout(&input.layout())?, sigma, output, context)
+}
+
+/// As [`restore`], with a PSF that suits the input already.
+pub fn restore_fitted(
+    input: &dyn Source,
+    psf: Psf,
+    sigma: Option<f32>,
+    output: &mut dyn Sink,
+    context: &Context,
+) -> Result<Outcome<Restoration>> {
     within("sigma", sigma, 0.0..=1e15)?;
-    let psf = psf.for_layout(&input.layout())?;
     if psf.taps().ndim() == 3 {
-        return restore_volumes(input, psf, sigma, output, context);
+        return restore_volumes(input, psf, sigma, &[], output, context);
     }
     let stack = Stack::planes(input, psf.taps().ndim())?;
     require!(
@@ -64,10 +74,7 @@ pub fn restore(
     let each = |look: &(dyn Fn(usize) -> Result<Assessment> + Sync)| -> Result<Vec<_>> {
         map_parts(&context.device, &(0..stack.count()).collect::<Vec<_>>(), |&frame| look(frame)).into_iter().collect()
     };
-    let noise = |frame| -> Result<Noise> {
-        sigma.map_or_else(|| Ok(Noise::of_frame(&stack, frame)?.finest()), |sigma| Ok(Noise::white(sigma)))
-    };
-    let frames = each(&|frame| assess(&stack, frame, &psf, noise(frame)?, None, context))?;
+    let frames = each(&|frame| assess(&stack, frame, &psf, noise_of(&stack, frame, sigma)?, None, context))?;
     require!(frames.iter().any(|frame| frame.conditions.levels.low.is_finite()), "all its samples are missing");
 
     let best = most_detailed(&frames);
@@ -84,6 +91,73 @@ pub fn restore(
     sharpen(&stack, &frames, psf, output, context)
 }
 
+/// Writes a piece of a larger input whose PSF was judged already, and which is `srgb` or not. Its frames are assessed unless
+/// their conditions are `given`.
+pub fn restore_piece(
+    piece: &dyn Source,
+    psf: &Psf,
+    sigma: Option<f32>,
+    srgb: bool,
+    given: &[Conditions],
+    output: &mut dyn Sink,
+    context: &Context,
+) -> Result<()> {
+    let (stored, white) = (Stack::planes(piece, psf.taps().ndim())?, piece.layout().depth.white().filter(|_| srgb));
+    let light = white.map(|white| InLight { stored: piece, white });
+    let stack = Stack::planes(light.as_ref().map_or(piece, |light| light), psf.taps().ndim())?;
+    let of_frame = |frame: usize| match given.get(frame) {
+        Some(conditions) => Ok(conditions.clone()),
+        None => Ok(assess(&stack, frame, psf, noise_of(&stored, frame, sigma)?, white, context)?.conditions),
+    };
+    let conditions = (0..stack.count()).map(of_frame).collect::<Result<Vec<_>>>()?;
+    let network = photo_network(context)?;
+    let network = &Frozen::new(&network);
+    match white {
+        Some(white) => deblur_all(&stack, &conditions, psf, network, &mut InLight { stored: output, white }, context),
+        None => deblur_all(&stack, &conditions, psf, network, output, context),
+    }
+    .map(drop)
+}
+
+fn noise_of(stack: &Stack, frame: usize, sigma: Option<f32>) -> Result<Noise> {
+    sigma.map_or_else(|| Ok(Noise::of_frame(stack, frame)?.finest()), |sigma| Ok(Noise::white(sigma)))
+}
+
+fn photo_network(context: &Context) -> Result<UNet> {
+    Ok(Checkpoint::built_in("photo", &context.device)?.refiner.expect("the photo prior is a refiner"))
+}
+
+/// How a spatial axis is cut.
+pub fn spatial_cut(psf: &Psf, context: &Context) -> Result<Cut> {
+    Ok(cut_for(psf, &Frozen::new(&photo_network(context)?)))
+}
+
+/// What a tile's unseen margin leaves uncertain dies out within a PSF's length.
+fn cut_for(psf: &Psf, network: &Frozen) -> Cut {
+    let (side, cell) = (psf.taps().shape().iter().max().copied().unwrap_or(1), network.architecture().cell());
+    let longest = Refiner::longest(network, psf.taps().ndim()).max(2 * side);
+    Cut { longest, halo: (Refiner::CONTEXT + side).next_multiple_of(cell), step: cell }
+}
+
+/// Writes all frames, and returns each tile's residual.
+fn deblur_all(
+    stack: &Stack,
+    conditions: &[Conditions],
+    psf: &Psf,
+    network: &Frozen,
+    output: &mut dyn Sink,
+    context: &Context,
+) -> Result<Vec<f32>> {
+    let of_tile = |frame: usize, tile: &Array| deblur(tile, psf, &conditions[frame], network, DECAY, context);
+    Tiling::of_frames(stack, cut_for(psf, network)).holding(Refiner::HELD).rewrite(
+        "restoring",
+        stack,
+        of_tile,
+        output,
+        context,
+    )
+}
+
 fn most_detailed(frames: &[Assessment]) -> usize {
     stats::argmax(frames.iter().map(|frame| frame.detail))
 }
@@ -95,15 +169,10 @@ fn sharpen(
     output: &mut dyn Sink,
     context: &Context,
 ) -> Result<Outcome<Restoration>> {
-    let prior = Checkpoint::built_in("photo", &context.device)?;
-    let network = &Frozen::new(prior.refiner.as_ref().expect("the photo prior is a refiner"));
-    // What a tile's unseen margin leaves uncertain dies out within a PSF's length.
-    let (side, cell) = (psf.taps().shape().iter().max().copied().unwrap_or(1), network.architecture().cell());
-    let longest = Refiner::longest(network, psf.taps().ndim()).max(2 * side);
-    let cut = Cut { longest, halo: (Refiner::CONTEXT + side).next_multiple_of(cell), step: cell };
-    let of_tile = |frame: usize, tile: &Array| deblur(tile, &psf, &frames[frame].conditions, network, DECAY, context);
-    let residuals =
-        Tiling::of_frames(stack, cut).holding(Refiner::HELD).rewrite("restoring", stack, of_tile, output, context)?;
+    let (network, planes) =
+        (photo_network(context)?, frames.iter().map(|frame| frame.conditions.clone()).collect::<Vec<_>>());
+    let network = &Frozen::new(&network);
+    let residuals = deblur_all(stack, &planes, &psf, network, output, context)?;
 
     let best = most_detailed(frames);
     let patch = stack.read_part(best..best + 1, &frames[best].patch)?.part(0);
@@ -113,7 +182,15 @@ fn sharpen(
     let srgb = frames[best].conditions.srgb.is_some();
     let sigma = stats::median(frames.iter().map(|frame| frame.conditions.noise.sigma));
     let psf_error = stats::median(frames.iter().map(|frame| frame.conditions.model_error));
-    let result =
-        Restoration { read_as: stack.description(), sigma, psf_error, srgb, volumes: Vec::new(), sections: None, psf };
+    let result = Restoration {
+        read_as: stack.description(),
+        sigma,
+        psf_error,
+        srgb,
+        volumes: Vec::new(),
+        sections: None,
+        psf,
+        learnt: Learnt { planes, volumes: Vec::new() },
+    };
     Ok(Outcome { result, judgement })
 }

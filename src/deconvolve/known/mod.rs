@@ -7,11 +7,13 @@ mod diffraction;
 mod job;
 mod judge;
 mod optics;
+mod pieces;
 mod psf;
 mod restoration;
 mod volume;
 
-pub use job::restore;
+pub use job::{restore, restore_fitted};
 pub use optics::{Microscope, Optics};
+pub use pieces::Shared;
 pub use psf::Psf;
 pub use restoration::{Restoration, Sections, Volume};

@@ -25,14 +25,15 @@ const FLAT: f32 = 0.1;
 const SAME_SIZE: f32 = 0.02;
 
 /// A known blur of one to three axes: odd-sized, with its origin in the middle, and of sum 1.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Psf {
     /// One, or for a z-stack one for each channel.
     channels: Vec<Sampled>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 struct Sampled {
+    #[serde(with = "crate::frames::packed")]
     taps: Array,
     /// As [`Calibration::voxel`](crate::frames::Calibration::voxel).
     voxel: [Option<f32>; 3],

@@ -1,8 +1,10 @@
 //! What is reported of a known blur's removal.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::deblur::Conditions;
 use super::psf::Psf;
+use super::volume::survey::Survey;
 use crate::frames::Array;
 
 /// How a known blur was removed.
@@ -25,6 +27,23 @@ pub struct Restoration {
     /// The PSF as it was used.
     #[serde(skip)]
     pub psf: Psf,
+    #[serde(skip)]
+    pub(super) learnt: Learnt,
+}
+
+/// What parts of the same pictures or volumes would have to be given, to be restored alike.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Learnt {
+    pub planes: Vec<Conditions>,
+    pub volumes: Vec<Exposure>,
+}
+
+/// A volume's survey, and how its specimen became the result: times `scale`, plus `background`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exposure {
+    pub survey: Survey,
+    pub scale: f32,
+    pub background: f32,
 }
 
 /// What was found in one channel of one moment of a z-stack.

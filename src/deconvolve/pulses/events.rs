@@ -4,7 +4,7 @@ use super::shape::off_centre;
 use crate::frames::{Array, ArrayExt, coordinates};
 
 /// What the events are like.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Events {
     /// Of either sign, like reflections.

@@ -15,11 +15,12 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::frames::{Array, ArrayExt, Stack, stats};
 use crate::noise::without_blanks;
+use crate::solve::{Cut, Division};
 
 /// A movie's scene is measured anew after at most this many frames, since it bleaches unevenly and drifts.
 const EPOCH: usize = 500;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub enum Model {
     Lasso(Box<lasso::Model>),
     Molecules(Box<Molecules>),
@@ -27,10 +28,11 @@ pub enum Model {
 }
 
 /// What explains a recording of pulses, besides the pulse and each frame's own smooth drift.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Pulses {
     /// The median frame's noise level, in the recording's units.
     pub noise: f32,
+    #[serde(with = "crate::frames::packed")]
     pub(super) scene: Array,
     pub(super) model: Model,
     /// What the model's events are multiplied by.
@@ -66,6 +68,15 @@ impl Pulses {
     /// The values that a photon adds, and the value of no light, if a movie's noise shows them.
     pub fn gain_and_offset(&self) -> Option<[f32; 2]> {
         if let Model::Molecules(molecules) = &self.model { molecules.gain_and_offset() } else { None }
+    }
+
+    /// How the `frames` may be cut into pieces that give the same as the whole.
+    pub(crate) fn cut(&self, frames: &Stack, context: &Context) -> Cut {
+        let fitting = (Division::budget(context) / frames.size()).max(1);
+        match self.model {
+            Model::Molecules(_) => Cut::every(EPOCH),
+            Model::Lasso(_) | Model::Cells(_) => Cut::every(fitting),
+        }
     }
 
     /// Hands `take` what `work` finds in each of the `parts`, given the number of its first frame.
@@ -129,8 +140,9 @@ impl Pulses {
     }
 }
 
-impl Serialize for Pulses {
-    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+impl Pulses {
+    /// What a report says of them.
+    pub(crate) fn describe<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
         let mut details = json!({
             "events": self.events(),
             "noise": self.noise,

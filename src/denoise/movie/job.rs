@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::moving::merge;
 use super::sequence::{FEWEST_HELD, Sequence};
 use super::still::Still;
+use crate::context::Context;
 use crate::denoise::refine::Denoiser;
 use crate::denoise::settings::Across;
 use crate::error::Result;
@@ -15,7 +16,7 @@ use crate::frames::filter::filled;
 use crate::frames::{Array, ArrayExt, Sink, Stack, stats};
 use crate::noise::Noise;
 use crate::simulate::gaussian;
-use crate::solve::{Cut, Tiling};
+use crate::solve::{Cut, Division, Tiling};
 
 /// Parts share twice this many moments. They have at most the second number, so that one follows slow change.
 const HALO: usize = 6;
@@ -34,6 +35,19 @@ const GAIN_OF_MERGING: f32 = 0.7;
 /// A share of the noise's variance too small to choose by.
 const NEGLIGIBLE: f32 = 0.005;
 
+fn cut_in_time(stack: &Stack, &Sequence { length, lanes, .. }: &Sequence, context: &Context) -> Cut {
+    // A part is held twice over.
+    let held = context.memory / 2 / size_of::<f32>() / (lanes * stack.stored_channels() * stack.size());
+    let held = held.clamp(FEWEST_HELD, MOST_HELD);
+    Cut { longest: if length <= held { length } else { held - 2 * HALO }, halo: HALO, step: 1 }
+}
+
+/// Into the parts that [`denoise_movie`] works on, which fade as they do there.
+pub fn division_in_time(stack: &Stack, sequence: &Sequence, context: &Context) -> Division {
+    let runs = Division::in_groups(&stack.layout.shape, sequence.axis, Division::budget(context));
+    runs.along(sequence.axis, cut_in_time(stack, sequence, context), HALO)
+}
+
 /// Writes the `stack` without its noise. Returns that of each part, and the method that most took.
 pub fn denoise_movie(
     stack: &Stack,
@@ -42,15 +56,9 @@ pub fn denoise_movie(
     denoiser: Denoiser,
     output: &mut dyn Sink,
 ) -> Result<(Vec<Noise>, Option<Across>)> {
-    let (&Sequence { runs, length, lanes }, context) = (sequence, denoiser.context);
+    let (&Sequence { runs, length, lanes, .. }, context) = (sequence, denoiser.context);
     let ([height, width], channels) = ([0, 1].map(|axis| stack.extent()[axis]), stack.stored_channels());
-    // A part is held twice over.
-    let held =
-        (context.memory / 2 / size_of::<f32>() / (lanes * channels * stack.size())).clamp(FEWEST_HELD, MOST_HELD);
-    let tiling = Tiling::new([(
-        length,
-        Cut { longest: if length <= held { length } else { held - 2 * HALO }, halo: HALO, step: 1 },
-    )]);
+    let tiling = Tiling::new([(length, cut_in_time(stack, sequence, context))]);
     context.progress.begin("denoising", runs * lanes * tiling.tiles().map(|tile| tile.seen[0].len()).sum::<usize>());
     let (mut noises, mut methods) = (Vec::new(), Vec::new());
     for run in 0..runs {

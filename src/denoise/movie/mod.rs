@@ -11,5 +11,5 @@ mod still;
 mod wavelets;
 mod whitening;
 
-pub use job::denoise_movie;
+pub use job::{denoise_movie, division_in_time};
 pub use sequence::Sequence;

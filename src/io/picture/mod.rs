@@ -4,4 +4,4 @@ mod read;
 mod write;
 
 pub use read::open;
-pub use write::Writer;
+pub use write::{Writer, png_bytes};

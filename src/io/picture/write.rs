@@ -7,8 +7,8 @@ use image::codecs::jpeg::{JpegEncoder, PixelDensity, PixelDensityUnit};
 use image::{ExtendedColorType, ImageEncoder};
 use png::{BitDepth, ColorType};
 
-use crate::error::Result;
-use crate::frames::{Depth, Layout, describe, nanometres, stats};
+use crate::error::{Error, Result};
+use crate::frames::{Array, ArrayExt, Depth, Layout, describe, nanometres, stats};
 use crate::io::encoder::{Encoder, Written};
 use crate::io::format::Format;
 use crate::io::raw::{Number, encode};
@@ -24,8 +24,8 @@ const LONGEST_EXIF: usize = 65_527;
 const DARKEST: f32 = 0.05;
 const OVERSHOOT: f32 = 0.25;
 
-pub struct Writer {
-    file: File,
+pub struct Writer<W> {
+    file: W,
     format: Format,
     layout: Layout,
     /// Height, width and channels.
@@ -33,8 +33,8 @@ pub struct Writer {
     bytes: Vec<u8>,
 }
 
-impl Writer {
-    pub fn new(file: File, layout: &Layout, format: Format) -> Written<Self> {
+impl<W> Writer<W> {
+    pub fn new(file: W, layout: &Layout, format: Format) -> Written<Self> {
         let lone =
             layout.shape.iter().take(layout.shape.len().saturating_sub(2)).take_while(|&&length| length == 1).count();
         let shape = match layout.shape[lone..] {
@@ -126,7 +126,20 @@ impl Writer {
     }
 }
 
-impl Encoder for Writer {
+/// The PNG file of a `picture` whose values lie in 0..255.
+///
+/// # Errors
+/// If the array is no picture.
+pub fn png_bytes(picture: &Array) -> Result<Vec<u8>> {
+    let (layout, mut bytes) = (Layout { depth: Depth::U8, ..Layout::new(picture.shape()) }, Vec::new());
+    let written = Writer::new((), &layout, Format::Png).and_then(|mut writer| {
+        encode(&picture.values(), Depth::U8, &mut writer.bytes);
+        writer.png(&mut bytes, Depth::U8)
+    });
+    written.map(|()| bytes).map_err(|cause| Error::Data(cause.to_string()))
+}
+
+impl Encoder for Writer<File> {
     fn write(&mut self, values: &[f32]) -> Written {
         encode(values, self.layout.depth, &mut self.bytes);
         Ok(())

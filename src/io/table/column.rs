@@ -11,10 +11,13 @@ const CLOCKS: [&str; 2] = [
 
 /// What Fiji can measure in a region, in lower case. Of the first four, the first that a table has is its traces.
 const MEASUREMENTS: &str = "mean intden rawintden median area stddev mode min max x y xm ym perim. bx by width height major minor \
-    angle circ. feret skew kurt %area ch slice frame feretx ferety feretangle minferet ar round solidity minthr maxthr length group";
+    angle circ. feret skew kurt %area ch slice frame feretx ferety feretangle minferet ar round solidity minthr maxthr length group average err";
 
 /// With fewer rows, a trace may rise evenly, or all lie far from a number, by chance.
 const ENOUGH: usize = 10;
+
+/// A number is far from others at this many times their range. The first sample of a decay is nearer.
+const FAR: f64 = 4.0;
 
 #[derive(Default)]
 pub struct Column {
@@ -61,11 +64,14 @@ impl Column {
     }
 
     /// Whether it is times or row numbers: it never falls and is named so, or it runs in even steps. A clock may skip a
-    /// few. That takes less to show if it is the `first` column.
+    /// few. That takes less to show if it is the `first` column, where pandas puts its rows' numbers in any order.
     pub fn is_index(&self, first: bool, has_header: bool) -> bool {
         let is_clock =
             |word: &str| CLOCKS.iter().flat_map(|words| words.split(' ')).any(|own| own.eq_ignore_ascii_case(word));
         let named = has_header && (self.name.is_empty() || self.name.split(|c: char| !c.is_alphabetic()).any(is_clock));
+        if first && has_header && self.name.is_empty() && self.numbers().all(|number| number.fract() == 0.0) {
+            return true;
+        }
         let count = self.steps().count();
         let mean = self.steps().sum::<f64>() / count as f64;
         let even = self.steps().filter(|step| (step - mean).abs() < 0.5 * mean.abs()).count();
@@ -84,20 +90,29 @@ impl Column {
             && (in_turn || self.steps().any(|step| step < 0.0))
     }
 
+    /// Whether it is named as if it said which trace a row belongs to.
+    pub fn names_traces(&self) -> bool {
+        ["cell", "roi", "neuron", "trace", "variable", "channel"].iter().any(|own| own.eq_ignore_ascii_case(&self.name))
+    }
+
     /// The place of its name among Fiji's measurements, which adds each region's number, or its name in brackets.
     pub fn measurement(&self) -> Option<usize> {
         let name = self.name.split('(').next().unwrap_or_default().trim_end_matches(|c: char| c.is_ascii_digit());
         MEASUREMENTS.split(' ').position(|own| own.eq_ignore_ascii_case(name) && !name.starts_with(char::is_lowercase))
     }
 
-    /// The chance that its first cell would be written so, if it were a sample like the others: a whole number among
-    /// fractions, or one further from them all than they are apart.
-    pub fn chance_of_first(&self) -> f64 {
+    pub fn begins_far(&self) -> bool {
         let rest = self.numbers().skip(1);
         let (low, high) = (rest.clone().fold(f64::INFINITY, f64::min), rest.clone().fold(f64::NEG_INFINITY, f64::max));
-        let (first, count) = (self.values[0], rest.clone().count());
-        let alike = match first.fract() {
-            _ if count >= ENOUGH && !(2.0 * low - high..=2.0 * high - low).contains(&first) => 0,
+        rest.count() >= ENOUGH && !(low - FAR * (high - low)..=high + FAR * (high - low)).contains(&self.values[0])
+    }
+
+    /// The chance that its first cell would be written so, if it were a sample like the others: a whole number among
+    /// fractions, or one far from them all.
+    pub fn chance_of_first(&self) -> f64 {
+        let (rest, count) = (self.numbers().skip(1), self.numbers().count() - 1);
+        let alike = match self.values[0].fract() {
+            _ if self.begins_far() => 0,
             0.0 => rest.filter(|value| value.fract() == 0.0).count(),
             _ => count,
         };

@@ -76,10 +76,13 @@ impl Frame {
         Ok(frame)
     }
 
-    /// The topmost of the rows above the data that name the `last` column; units may follow it. Above a lone column,
-    /// any title would.
+    /// The topmost of the rows above the data that name the `last` column; units may follow it. Above a lone column, any
+    /// title would, and further up, a row with a number is a setting.
     pub fn header(&self, last: usize) -> Option<&Row> {
-        let full = self.above.iter().rev().take_while(|row| !row.cell(last).is_empty());
-        full.take(if last == 0 { 1 } else { HEADER_ROWS }).last()
+        let is_setting = |row: &Row| row.cells().any(|cell| number(cell, None).is_some_and(f64::is_finite));
+        let above = self.above.iter().rev().enumerate();
+        let full =
+            above.take_while(|(up, row)| !row.cell(last).is_empty() && (*up == 0 || (last > 0 && !is_setting(row))));
+        full.last().map(|(_, row)| row)
     }
 }

@@ -1,10 +1,11 @@
 //! A cell's text as a number, whichever way its writer marks decimals and thousands.
 
 /// What programs write for a missing value, besides nothing and NaN.
-const MISSING: [&str; 8] = ["", "NA", "N/A", "#N/A", "<NA>", "null", "None", "-"];
+const MISSING: [&str; 13] =
+    ["", "NA", "N/A", "#N/A", "#NV", "#DIV/0!", "#NUM!", "<NA>", "null", "None", "-", "--", "-nan(ind)"];
 
-/// Marks that only ever stand between thousands.
-const SPACERS: [char; 5] = [' ', '\'', '’', '\u{A0}', '\u{202F}'];
+/// Marks that only ever stand between thousands. Windows-1252's fixed space is no UTF-8.
+const SPACERS: [char; 6] = [' ', '\u{FFFD}', '\'', '’', '\u{A0}', '\u{202F}'];
 
 /// What a number's text shows of the marks that its table uses.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -117,7 +117,9 @@ impl<'a> Table<'a> {
             match (decimal(mark), rival, doubtful) {
                 (Some(own), Some(rival), _) => return Err(mixed(own.max(rival))),
                 (Some(_), _, Some(line_of_doubt)) => {
-                    return line(Marks::Grouped(mark)).map(|_| Some(other(mark))).ok_or_else(|| mixed(line_of_doubt));
+                    // Between commas, nobody puts decimal commas in quotes beside decimal points.
+                    let shown = line(Marks::Grouped(mark)).is_some() || (mark == '.' && self.text.separator == b',');
+                    return if shown { Ok(Some(other(mark))) } else { Err(mixed(line_of_doubt)) };
                 }
                 (Some(_), ..) => return Ok(None),
                 _ => {}
@@ -129,6 +131,8 @@ impl<'a> Table<'a> {
             [Some(line), Some(_)] => Err(mixed(line)),
             [Some(line), _] | [_, Some(line)] if beside_whole => Err(doubt(line)),
             [Some(line), _] if self.text.separator != b';' => Err(doubt(line)),
+            // Semicolons go with decimal commas.
+            [_, Some(line)] if self.text.separator == b';' => Err(doubt(line)),
             _ => Ok(None),
         }
     }
@@ -137,8 +141,17 @@ impl<'a> Table<'a> {
     fn name_columns(&mut self) {
         let last = self.numeric().last().map_or(0, |(place, _)| place);
         let mut header = self.frame.header(last).cloned();
-        if header.is_none() && self.begins_with_names() {
-            header = self.rows().next();
+        // R names all columns but that of the rows' names.
+        if header.is_none() && last > 0 && (!self.frame.numeric[0] || self.columns[0].is_index(true, false)) {
+            header = self
+                .frame
+                .above
+                .last()
+                .filter(|above| above.len() + 1 == self.frame.width && above.len() > 1)
+                .map(Row::indented);
+        }
+        if self.begins_with_names(header.is_some()) {
+            header = header.or_else(|| self.rows().next());
             let skipped = 1 + self.rows().skip(1).take_while(Row::is_blank).count();
             self.frame.data.start += skipped;
             self.columns.iter_mut().for_each(|column| drop(column.values.drain(..skipped)));
@@ -149,23 +162,35 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Columns may be named by rising numbers. pandas counts them from 0.
-    fn begins_with_names(&self) -> bool {
-        let named: Vec<&Column> =
-            self.numeric().map(|(_, column)| column).skip_while(|column| column.values[0].is_nan()).collect();
+    /// Whether the first row of numbers is names, or `under` a header, more of them.
+    fn begins_with_names(&self, under: bool) -> bool {
+        let (Some(row), 2..) = (self.rows().next(), self.frame.data.len()) else { return false };
+        let (first, numeric) = (&self.columns[0], self.numeric().map(|(_, column)| column));
+        let named: Vec<&Column> = numeric.skip_while(|column| column.values[0].is_nan()).collect();
         let names = || named.iter().map(|column| column.values[0]);
+        let chance: f64 = named.iter().map(|column| column.chance_of_first()).product();
+        if named.is_empty() || names().any(f64::is_nan) {
+            return false;
+        }
+        // Above the rows' numbers or times, a header's cell is empty, and a sample's is in step.
+        if first.is_index(true, false) && self.frame.width > 1 {
+            if row.cell(0).is_empty() {
+                return !under || chance < BY_CHANCE;
+            } else if first.values[0] < first.values[1] {
+                return false;
+            }
+        }
+        // pandas counts from 0, which in a lone column shows only if that is far from all the rest.
         let counted = names().zip(0..).all(|(name, place)| name == f64::from(place))
-            && self.rows().next().is_some_and(|row| row.cells().all(|cell| !cell.contains(['.', ','])));
-        let rising = names().zip(names().skip(1)).all(|(before, after)| before < after);
-        let unlikely = named.iter().map(|column| column.chance_of_first()).product::<f64>() < BY_CHANCE;
-        // A clock that the first row is in step with shows that it is a sample.
-        let timed = self.columns[0].is_index(true, false) && self.columns[0].values[0] < self.columns[0].values[1];
-        self.frame.data.len() > 1
-            && self.frame.width > 1
-            && !names().any(f64::is_nan)
-            && rising
-            && !timed
-            && (counted && !named.is_empty() || unlikely && named.len() > 1)
+            && row.cells().all(|cell| !cell.contains(['.', ',']));
+        let steps = || names().zip(names().skip(1)).map(|(before, after)| after - before);
+        let one_way = steps().all(|step| step > 0.0) || steps().all(|step| step < 0.0);
+        !under
+            && if self.frame.width == 1 {
+                counted && first.unmarked == 1 && first.begins_far()
+            } else {
+                counted || (one_way && named.len() > 1 && chance < BY_CHANCE)
+            }
     }
 
     /// The places of the traces, and of the columns that go with them.
@@ -187,13 +212,19 @@ impl<'a> Table<'a> {
         labels.retain(|&place| {
             place != traces[0] && (place < last || !self.frame.numeric[place] || !self.columns[place].name.is_empty())
         });
-        if let Some(clock) = self.columns.iter().find(|column| column.starts_again()) {
-            let name = &clock.name;
+        let varies =
+            |place: usize| self.rows().zip(self.rows().skip(1)).any(|(row, next)| row.cell(place) != next.cell(place));
+        let shares_rows = |&(place, column): &(usize, &Column)| {
+            column.starts_again() || (column.names_traces() && !self.frame.numeric[place] && varies(place))
+        };
+        if let Some((_, Column { name, .. })) = self.columns.iter().enumerate().find(shares_rows) {
             return Err(Error::Data(format!(
-                "its column {name:?} starts again, as if traces shared rows; give each trace a column of its own"
+                "its column {name:?} starts again or changes, as if traces shared a column; give each trace one of its own"
             )));
         }
-        match traces.iter().filter_map(|&place| self.columns[place].fault.as_ref()).min() {
+        // A word among times, such as Mean, heads a row that is no sample.
+        let clock = labels.first().filter(|&&place| place == 0 && self.frame.numeric[0]);
+        match traces.iter().chain(clock).filter_map(|&place| self.columns[place].fault.as_ref()).min() {
             Some((line, cause)) => Err(on_line(*line, cause)),
             None => Ok((traces, labels)),
         }
@@ -243,6 +274,9 @@ mod tests {
             "a;b\n1,5;4\n-2;0,25\n7;1.000,0\n",
             "a,b\n1.5,4\n-2,0.25\n7,\"1,000.0\"\n",
             ",sec,a,b\n0,0.0,1.5,4\n1,0.1,-2,0.25\n2,0.5,7,1000\n",
+            ",17,4\n0,1.5,4\n1,-2,0.25\n2,7,1000\n",
+            ",a,b\n0,1.5,4\n1,-2,0.25\n0,7,1000\n",
+            "time,a,b\n0.0,1.5,4\n0.1,-2,0.25\n0.2,7,\"1,000\"\n",
             "rate,30\n\na,b\n1.5,4\n-2,0.25\n7,1000\n",
             " ,Label,Area1,Mean1,Max1,Area(b),Mean(b),Slice\n1,x,9,1.5,3,5,4,1\n2,x,9,-2,1,5,0.25,2\n3,x,9,7,8,5,1000,3\n",
         ] {
@@ -265,6 +299,15 @@ mod tests {
     }
 
     #[test]
+    fn names_come_from_the_header_and_not_from_settings_above_it() {
+        for text in
+            ["Rate,30,x\nGain,2,y\n\ntime,a,b\n0,5.1,1\n1,2.2,3\n", "a b\n\"1\" 5.1 2.2\n\"2\" 1.5 3\n\"3\" 2 1\n"]
+        {
+            assert_eq!(parse(text).unwrap().layout().notes.names, ["a", "b"], "{text:?}");
+        }
+    }
+
+    #[test]
     fn cells_that_begin_late_or_never_keep_their_place() {
         let expected = Array::new(&[3, 4], vec![5., 1., 3., 2., -1., -1., -1., 6., -1., -1., 8., 7.]);
         for text in [
@@ -283,9 +326,15 @@ mod tests {
         let rows = |point: &str| {
             (0..40).map(|i| format!("{}{point},{}{point}\n", 20 + i * 7 % 11, 20 + i * 5 % 13)).collect::<String>()
         };
-        for (first, point, length) in
-            [("1,2", ".5", 40), ("21,22", ".5", 40), ("400.5,410", "", 40), ("21,22", "", 41), ("0,0", ".5", 41)]
-        {
+        for (first, point, length) in [
+            ("1,2", ".5", 40),
+            ("21,22", ".5", 40),
+            ("400.5,410", "", 40),
+            ("410,400", "", 40),
+            ("45.5,50.5", ".5", 41),
+            ("21,22", "", 41),
+            ("0,0", ".5", 41),
+        ] {
             assert_eq!(traces(&format!("{first}\n{}", rows(point))).shape(), [2, length], "{first} above {point}");
         }
     }
@@ -304,6 +353,10 @@ mod tests {
             ("a,b\n19,8,3,1\n20,1,4,2\n7,5,9,9", "decimals"),
             ("a,b\n\"1,075\",5\n899,3\n7,4", "thousands"),
             ("a;b\n1.075;5\n899;3\n7;4", "thousands"),
+            ("Counts\n1,503\n1,535\n1,027", "thousands"),
+            ("a;b\n1.629;1.193\n1.033;1.666\n1.780;1.417", "thousands"),
+            ("time,cell,value\n0,A,1.2\n0,B,50.1\n1,A,1.4\n1,B,50.9", "shared a column"),
+            ("Frame,a\n1,5.1\n2,5.9\n3,5.3\n4,5.6\n5,5.2\nMean,5.5", "line 7"),
             ("a\tb\n1,075\t5\n1,899\t3\n1,007\t4", "thousands"),
             ("time,cell,value\n0,1,5.5\n1,1,3.5\n0,2,4.5\n1,2,8.5", "starts again"),
         ] {

@@ -25,7 +25,7 @@ impl<'a> Text<'a> {
 
     /// The same with each line as one cell.
     pub fn unsplit(self) -> Self {
-        Self { separator: b';', ..self }
+        Self { separator: b'\t', ..self }
     }
 
     pub fn len(self) -> usize {
@@ -62,6 +62,11 @@ impl Row {
 
     pub fn cell(&self, column: usize) -> &str {
         self.0.get(column).unwrap_or_default().trim()
+    }
+
+    /// With an empty cell in front.
+    pub fn indented(&self) -> Self {
+        Self([""].into_iter().chain(self.cells()).collect())
     }
 
     pub fn is_blank(&self) -> bool {

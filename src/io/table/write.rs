@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::number::number;
 use crate::error::{At, Result};
-use crate::frames::{Layout, Notes};
+use crate::frames::{AxisKind, Layout, Notes};
 use crate::io::encoder::Written;
 use crate::io::format::Format;
 use crate::io::staged::Staged;
@@ -17,10 +17,11 @@ fn inert(text: &str) -> Cow<'_, str> {
     if formula { format!("'{text}").into() } else { text.into() }
 }
 
-/// Writes each part along the array's first axis as a column.
+/// Writes each part along the array's first axis as a column, or along its second if the first is named as a trace's.
 pub fn write(file: File, layout: &Layout, values: &[f32], format: Format) -> Written {
+    let by_rows = matches!(layout.axes.as_deref(), Some([AxisKind::X, _]));
     let (columns, Notes { names, labels, .. }) =
-        (if layout.shape.len() == 1 { 1 } else { layout.shape[0] }, &layout.notes);
+        (if layout.shape.len() == 1 { 1 } else { layout.shape[usize::from(by_rows)] }, &layout.notes);
     let length = values.len() / columns;
     let labels: Vec<_> = labels.iter().filter(|column| column.cells().count() == length).collect();
     let mut writer =
@@ -32,7 +33,9 @@ pub fn write(file: File, layout: &Layout, values: &[f32], format: Format) -> Wri
     let mut cells: Vec<_> = labels.iter().map(|column| column.cells()).collect();
     for row in 0..length {
         let labels = cells.iter_mut().filter_map(Iterator::next).map(|cell| inert(cell).into_owned());
-        writer.write_record(labels.chain((0..columns).map(|column| format!("{:?}", values[column * length + row]))))?;
+        writer.write_record(labels.chain((0..columns).map(|column| {
+            format!("{:?}", values[if by_rows { row * columns + column } else { column * length + row }])
+        })))?;
     }
     Ok(writer.flush()?)
 }

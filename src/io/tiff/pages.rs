@@ -45,7 +45,7 @@ pub struct Pages {
 fn damaged(cause: impl Into<TiffError>) -> Error {
     Error::Data(match cause.into() {
         TiffError::UnsupportedError(cause) => {
-            format!("this kind of TIFF is not read ({cause}); save it again as plain grey or RGB")
+            format!("this kind of TIFF is not read ({cause}); save it again uncompressed, as grey or RGB")
         }
         cause => format!("not a TIFF file, or one that is damaged or cut short ({cause})"),
     })

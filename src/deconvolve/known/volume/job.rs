@@ -8,7 +8,7 @@ use super::tiles::{FADE, Tiles, screened, tiling};
 use crate::compute::values;
 use crate::context::Context;
 use crate::deconvolve::known::psf::Psf;
-use crate::deconvolve::known::restoration::{Restoration, Sections, Volume};
+use crate::deconvolve::known::restoration::{Exposure, Learnt, Restoration, Sections, Volume};
 use crate::error::{Result, require};
 use crate::frames::{Array, ArrayExt, Sink, Source, Spool, Volumes, stats};
 use crate::outcome::{Judgement, Limit, Measure, Outcome};
@@ -23,7 +23,7 @@ const SECTION: usize = 256;
 /// One volume's specimen, in the data's units above its background; NaN where the input is to stay.
 struct Restored {
     specimen: Spool,
-    survey: Survey,
+    exposure: Exposure,
     found: Finding,
 }
 
@@ -41,11 +41,12 @@ struct Finding {
     steps: usize,
 }
 
-/// The `psf` suits the input.
+/// The `psf` suits the input. Each volume is surveyed, unless it is part of a larger one whose exposure is `given`.
 pub fn restore_volumes(
     input: &dyn Source,
     psf: Psf,
     sigma: Option<f32>,
+    given: &[Exposure],
     output: &mut dyn Sink,
     context: &Context,
 ) -> Result<Outcome<Restoration>> {
@@ -54,19 +55,21 @@ pub fn restore_volumes(
     context.progress.begin("restoring", volumes.count() * tiles * (1 + MOST_ROUNDS));
     let (mut done, mut sections) = (Vec::new(), None);
     for group in volumes.groups() {
-        let restore = |volume| Restored::new(&volumes, volume, &psf, sigma, context.memory / group.len(), context);
+        let restore = |volume| {
+            Restored::new(&volumes, volume, &psf, sigma, given.get(volume), context.memory / group.len(), context)
+        };
         let mut restored = group.clone().map(restore).collect::<Result<Vec<_>>>()?;
         volumes.write(
             group.clone(),
             |volume, region| restored[volume - group.start].part(&volumes, volume, region),
             output,
         )?;
-        if sections.is_none() {
+        if sections.is_none() && given.is_empty() {
             sections = Some(restored[0].sections(&volumes)?);
         }
-        done.extend(restored.into_iter().map(|Restored { survey, found, .. }| (survey, found)));
+        done.extend(restored.into_iter().map(|Restored { exposure, found, .. }| (exposure, found)));
     }
-    require!(done.iter().any(|(survey, _)| survey.levels.low.is_finite()), "all its samples are missing");
+    require!(done.iter().any(|(own, _)| own.survey.levels.low.is_finite()), "all its samples are missing");
 
     let worst = stats::argmax(done.iter().map(|(_, found)| found.mismatch.share()));
     let which = if Volumes::channels_of(&volumes.layout) > 1 {
@@ -84,24 +87,21 @@ pub fn restore_volumes(
         Limit::Below(MOST_MISMATCH),
         &reason,
     );
-    let error = |(survey, found): &(Survey, Finding)| {
-        survey.noise.sigma * (stats::median(found.dispersions.iter().copied()) - 1.0).max(0.0).sqrt()
+    let error = |(own, found): &(Exposure, Finding)| {
+        own.survey.noise.sigma * (stats::median(found.dispersions.iter().copied()) - 1.0).max(0.0).sqrt()
     };
     let result = Restoration {
         read_as: volumes.description(),
-        sigma: stats::median(done.iter().map(|(survey, _)| survey.noise.sigma)),
+        sigma: stats::median(done.iter().map(|(own, _)| own.survey.noise.sigma)),
         psf_error: stats::median(done.iter().map(error)),
         srgb: false,
         volumes: done
             .iter()
-            .map(|(survey, found)| Volume {
-                background: survey.background + found.surplus(),
-                scale: found.scale(),
-                iterations: found.steps,
-            })
+            .map(|(own, found)| Volume { background: own.background, scale: own.scale, iterations: found.steps })
             .collect(),
         sections,
         psf,
+        learnt: Learnt { planes: Vec::new(), volumes: done.into_iter().map(|(own, _)| own).collect() },
     };
     Ok(Outcome { result, judgement })
 }
@@ -127,16 +127,22 @@ impl Restored {
         volume: usize,
         psf: &Psf,
         sigma: Option<f32>,
+        given: Option<&Exposure>,
         memory: usize,
         context: &Context,
     ) -> Result<Self> {
         let tiles = Tiles::new(volumes.extent(), psf.of_channel(volumes.channel(volume)), &context.device);
-        let survey = survey(volumes, volume, &tiles, sigma, context)?;
+        let survey =
+            given.map_or_else(|| survey(volumes, volume, &tiles, sigma, context), |own| Ok(own.survey.clone()))?;
         let found = Finding { haze: survey.haze.into(), ..Finding::default() };
-        let mut restored = Self { specimen: Spool::new(volumes.extent(), memory)?, survey, found };
+        let exposure = Exposure { scale: 1.0, background: survey.background, survey };
+        let mut restored = Self { specimen: Spool::new(volumes.extent(), memory)?, exposure, found };
         for tile in tiles.tiling.tiles() {
             restored.add_tile(volumes.read(volume, &tile.seen)?, &tile, &tiles, sigma.is_some(), context)?;
         }
+        let Self { exposure, found, .. } = &mut restored;
+        (exposure.scale, exposure.background) =
+            given.map_or((found.scale(), exposure.background + found.surplus()), |own| (own.scale, own.background));
         Ok(restored)
     }
 
@@ -148,7 +154,7 @@ impl Restored {
         exact: bool,
         context: &Context,
     ) -> Result<()> {
-        let (&Survey { ref noise, levels, photons, background, .. }, found) = (&self.survey, &mut self.found);
+        let (&Survey { ref noise, levels, photons, background, .. }, found) = (&self.exposure.survey, &mut self.found);
         let (recorded, seen) = screened(recorded, noise, levels.ceiling());
         if levels.low >= levels.high || seen.sum() == 0.0 {
             self.specimen.add(&tile.seen, &recorded.mapv_into(|_| f32::NAN))?;
@@ -202,7 +208,7 @@ impl Restored {
 
     /// A `region` of the result.
     fn part(&mut self, volumes: &Volumes, volume: usize, region: &[Range<usize>]) -> Result<Array> {
-        let part = self.specimen.read(region)? * self.found.scale() + (self.survey.background + self.found.surplus());
+        let part = self.specimen.read(region)? * self.exposure.scale + self.exposure.background;
         if !part.has_gaps() {
             return Ok(part);
         }
@@ -211,7 +217,7 @@ impl Restored {
 
     /// Of the first volume.
     fn sections(&mut self, volumes: &Volumes) -> Result<Sections> {
-        let (extent, through) = (volumes.extent(), self.survey.brightest);
+        let (extent, through) = (volumes.extent(), self.exposure.survey.brightest);
         let mut section = |across: usize| -> Result<[Array; 2]> {
             let region = [0, 1, 2].map(|axis| {
                 let length = if axis == across { 1 } else { extent[axis].min(SECTION) };

@@ -2,7 +2,8 @@
 
 mod job;
 mod mismatch;
-mod survey;
+pub(super) mod survey;
 mod tiles;
 
 pub use job::restore_volumes;
+pub use tiles::division as division_of_volumes;

@@ -24,6 +24,7 @@ const BY_CHANCE: f32 = 3.0;
 /// The least background in photons, which keeps the likelihood finite.
 const LEAST_BACKGROUND: f32 = 0.02;
 
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Survey {
     pub noise: Noise,
     pub levels: Levels,

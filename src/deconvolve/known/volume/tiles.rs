@@ -4,10 +4,14 @@ use burn::tensor::Device;
 use rayon::prelude::*;
 
 use crate::compute::on_cpu;
-use crate::frames::{Array, ArrayExt};
+use crate::context::Context;
+use crate::deconvolve::known::psf::Psf;
+use crate::error::Result;
+use crate::frames::AxisKind::{self, T, X, Y, Z};
+use crate::frames::{Array, ArrayExt, Layout, Volumes};
 use crate::noise::Noise;
 use crate::operator::VolumeBlur;
-use crate::solve::{Cut, Tile, Tiling};
+use crate::solve::{Cut, Division, Tile, Tiling};
 
 /// The longest grid of a tile along each axis: 21 million voxels, of which the solver holds 17 copies. A GPU's buffers may be
 /// as small as 128 MB, which is 16 million complex values.
@@ -26,11 +30,29 @@ pub struct Tiles {
 
 /// The tiling of a volume of this `extent` under a PSF of this shape.
 pub fn tiling(extent: [usize; 3], psf: &[usize], device: &Device) -> Tiling {
+    Tiling::new(extent.into_iter().zip(cuts(extent, psf, device)))
+}
+
+fn cuts(extent: [usize; 3], psf: &[usize], device: &Device) -> [Cut; 3] {
     let (grid, margin) = (if on_cpu(device) { ON_CPU } else { ON_GPU }, VolumeBlur::margin(psf));
-    Tiling::new((0..3).map(|axis| {
+    [0, 1, 2].map(|axis| {
         let (room, halo) = (grid[axis] - margin[axis], HALO[axis]);
-        (extent[axis], if extent[axis] <= room { Cut::WHOLE } else { Cut { longest: room - 2 * halo, halo, step: 1 } })
-    }))
+        if extent[axis] <= room { Cut::WHOLE } else { Cut { longest: room - 2 * halo, halo, step: 1 } }
+    })
+}
+
+/// Into pieces that hold all channels of one moment, and are tiles if a volume does not fit in the memory budget.
+pub fn division(layout: &Layout, psf: &Psf, context: &Context) -> Result<Division> {
+    let (extent, axes) = (Volumes::extent_of(layout)?, layout.axes_of_rank(3));
+    let whole = extent.iter().product::<usize>() * size_of::<f32>() <= context.memory;
+    let cuts = cuts(extent, psf.taps().shape(), &context.device);
+    let along =
+        |division: Division, (axis, kind): (usize, &AxisKind)| match [Z, Y, X].iter().position(|own| own == kind) {
+            Some(spatial) if !whole => division.along(axis, cuts[spatial], FADE[spatial]),
+            _ if *kind == T => division.along(axis, Cut::every(1), 0),
+            _ => division,
+        };
+    Ok(axes.iter().enumerate().fold(Division::in_groups(&layout.shape, 0, 1), along))
 }
 
 impl Tiles {

@@ -9,7 +9,7 @@ const DISTINCT: f32 = 1.5;
 pub const QUICKEST: f32 = 0.2;
 
 /// A pulse exp(−(t+1)/decay) − exp(−(t+1)/rise) from t = 0 on, scaled to peak at 1. Times are in samples.
-#[derive(Clone, Copy, Debug, serde::Serialize)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Indicator {
     pub rise: f32,
     pub decay: f32,

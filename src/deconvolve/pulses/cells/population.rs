@@ -52,7 +52,7 @@ pub struct Cell {
 }
 
 /// The typical cell, and how far the others stray from it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Population {
     pub indicator: Indicator,
     /// The median noise level.

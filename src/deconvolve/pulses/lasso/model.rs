@@ -13,9 +13,10 @@ use crate::operator::Grid;
 const REFILLS: usize = 5;
 
 /// What was learnt.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Model {
     /// Of unit length.
+    #[serde(with = "crate::frames::packed")]
     pub pulse: Array,
     pub kind: Events,
     /// −1 if the events are dips.

@@ -10,7 +10,7 @@ const LEAST_NOISE: f32 = 0.01;
 /// Frames have been interpolated, as by registration, if they have this many times more noise on a coarser chequerboard.
 const INTERPOLATED: f32 = 5.0;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Camera {
     /// −1 if the spots are dark.
     pub sign: f32,

@@ -13,7 +13,7 @@ use crate::deconvolve::pulses::{scene, shape};
 use crate::error::Result;
 use crate::frames::{Array, ArrayExt, Stack};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Molecules {
     pub(super) camera: Camera,
     pub(super) prior: Prior,

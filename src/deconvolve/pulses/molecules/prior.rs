@@ -2,7 +2,7 @@
 
 use super::psf::Psf;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Prior {
     pub psf: Psf,
     /// The deviation of the logarithms of their widths.

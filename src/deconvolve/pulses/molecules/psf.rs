@@ -97,15 +97,29 @@ pub fn interpolated(values: &Array, axis: usize, count: usize, place: impl Fn(us
     mixed(values, axis, count, &(0..count).flat_map(taps).collect::<Vec<_>>())
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Psf {
     /// Of odd sides and sum 1, for a molecule on the middle sample.
+    #[serde(with = "crate::frames::packed")]
     pub samples: Array,
     /// The nearest Gaussian's deviations along the three axes.
     pub widths: [f32; 3],
+    #[serde(with = "crate::frames::packed")]
     fine: Array,
     /// The PSF and its derivatives by the stretch and along each axis, one after another; computed when first needed.
-    table: Vec<OnceLock<Vec<f32>>>,
+    #[serde(serialize_with = "length", deserialize_with = "empty")]
+    table: Table,
+}
+
+type Table = Vec<OnceLock<Vec<f32>>>;
+
+/// Of the table, only its length is sent to another process.
+fn length<S: serde::Serializer>(table: &Table, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u64(table.len() as u64)
+}
+
+fn empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Table, D::Error> {
+    serde::Deserialize::deserialize(deserializer).map(|length| vec![OnceLock::new(); length])
 }
 
 impl Psf {
