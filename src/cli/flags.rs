@@ -29,11 +29,6 @@ pub fn format() -> impl TypedValueParser<Value = Format> {
     PossibleValuesParser::new(names).try_map(|name| Format::of(&Path::new("results").with_extension(name)))
 }
 
-/// A whole number from 1 to `MOST`.
-pub fn count<const MOST: usize>(text: &str) -> Parsed<usize> {
-    text.parse().ok().filter(|count| (1..=MOST).contains(count)).ok_or(format!("give a whole number from 1 to {MOST}"))
-}
-
 /// Axis letters, checked before any file is opened.
 pub fn axes(text: &str) -> crate::error::Result<String> {
     text.parse::<Axes>().map(|_| text.to_owned())

@@ -9,8 +9,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use super::terminal::{Summary, Terminal};
 use super::{deconvolve, denoise, flags, recover, reproduce, simulate, train};
 use crate::compute::{Backend, guarded};
-use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::request::Resources;
 
 /// Recovers signals from unknown noise and unknown blur.
 #[derive(Parser)]
@@ -53,7 +53,7 @@ struct Shared {
     #[arg(long, global = true, value_parser = flags::choice::<Backend>(), default_value_t = Backend::Auto)]
     backend: Backend,
     /// Threads to use [default: one per core]
-    #[arg(long, global = true, value_name = "N", value_parser = flags::count::<1024>, hide_short_help = true)]
+    #[arg(long, global = true, value_name = "N", hide_short_help = true)]
     threads: Option<usize>,
     /// Megabytes to spend on keeping data at hand instead of reading it again [default: 192; on a GPU 1024]
     #[arg(long, global = true, value_name = "MB", hide_short_help = true)]
@@ -84,15 +84,15 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 }
 
 fn execute(command: Command, shared: &Shared, progress: Arc<Terminal>) -> Result<Summary> {
-    let threads = rayon::ThreadPoolBuilder::new().num_threads(shared.threads.unwrap_or(0)).use_current_thread();
+    let Shared { backend, threads, memory, seed, .. } = *shared;
+    let resources = Resources { backend, threads, memory, seed };
+    let threads = resources.threads()?.use_current_thread();
     threads
         .build_global()
         .map_err(|cause| Error::Backend(format!("no threads could be started ({cause}); try --threads 1")))?;
     #[cfg(unix)]
     super::interrupt::watch().map_err(|cause| Error::Backend(format!("no thread could be started ({cause})")))?;
-    let usual = Context::on(shared.backend.open()?);
-    let memory = shared.memory.map_or(usual.memory, |megabytes| (megabytes as usize) << 20);
-    let context = Context { seed: shared.seed, memory, progress, ..usual };
+    let context = resources.context(progress)?;
     match command {
         Command::Denoise(flags) => denoise::run(&flags, &context),
         Command::Deconvolve(flags) => deconvolve::run(&flags, &context),

@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::frames::describe;
 use crate::io::{Outputs, Staged};
-use crate::report::{loss_curves, sheet_of_examples, test_error, training_record};
+use crate::report::{loss_curves, sheet_of_examples, training_record};
 use crate::request::{Examples, Model, Training};
 use crate::train::Curve;
 
@@ -77,8 +77,7 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     let sources = &data.sources;
     outputs.add(Staged::with_bytes(&flags.output, &trained.prior.to_bytes())?)?;
     outputs.picture(&curve, &loss_curves(&trained).draw())?;
-    let shown = &*sources[sources.len() - 1];
-    outputs.picture(&examples, &sheet_of_examples(&trained.prior, shown, context)?.draw())?;
+    outputs.picture(&examples, &sheet_of_examples(&trained.prior, data.shown(), context)?.draw())?;
     let written = outputs.commit()?.to_vec();
     std::fs::remove_file(&unfinished).map_err(|cause| Error::file(&unfinished, cause))?;
 
@@ -95,9 +94,7 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     lines.extend(trained.curves.iter().map(|Curve { network, epochs }| {
         format!("{network}: validation loss {:.3e} after {} epochs", epochs[epochs.len() - 1].validation, epochs.len())
     }));
-    let test = (data.digits && trained.prior.generator.is_some())
-        .then(|| test_error(&trained.prior, shown, context))
-        .transpose()?;
+    let test = data.test_error(&trained.prior, context)?;
     lines.extend(test.map(|error| format!("autoencoder: mean squared error {error:.5} on the test digits")));
     Ok(Summary {
         lines,

@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
     Clone,
     Copy,
     Debug,
+    Default,
     PartialEq,
     Eq,
     serde::Serialize,
@@ -24,6 +25,7 @@ use crate::error::{Error, Result};
 #[strum(serialize_all = "lowercase")]
 pub enum Backend {
     /// As `cpu`, since no GPU has been measured to be faster
+    #[default]
     Auto,
     /// burn-flex, the fastest CPU backend
     Cpu,

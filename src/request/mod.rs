@@ -4,9 +4,11 @@
 mod deconvolution;
 mod denoising;
 mod plan;
+mod resources;
 mod training;
 
 pub use deconvolution::{Blur, Deconvolution, Known};
 pub use denoising::{Denoising, load_prior, psnr_against};
 pub use plan::{Piece, Plan};
+pub use resources::Resources;
 pub use training::{Examples, Model, Training};

@@ -11,6 +11,7 @@ use crate::frames::{Array, ArrayExt, Axes, AxisKind, Layout, Source, read_all};
 use crate::io::{Input, Listing, Staged, mnist, open_frames};
 use crate::outcome::Outcome;
 use crate::prior::Checkpoint;
+use crate::report::test_error;
 use crate::train::{Data, Settings, Trained, train};
 
 /// Pictures of more values than this are too varied for a generator, and get a refiner.
@@ -82,6 +83,19 @@ impl<'a> Examples<'a> {
         let open = |path: &PathBuf| Input::open_dataset(path, dataset).map(|input| Box::new(input.closed()) as _);
         let sources = listing.files.iter().map(open).collect::<Result<_>>()?;
         Ok(Self { sources, digits: false, listing, dataset: dataset.map(Into::into) })
+    }
+
+    /// Those to show a prior at work on: of MNIST, the test digits.
+    pub fn shown(&self) -> &dyn Source {
+        &*self.sources[self.sources.len() - 1]
+    }
+
+    /// The error of a `prior`'s autoencoder on MNIST's test digits, if there are both.
+    ///
+    /// # Errors
+    /// If they cannot be read.
+    pub fn test_error(&self, prior: &Checkpoint, context: &Context) -> Result<Option<f64>> {
+        (self.digits && prior.generator.is_some()).then(|| test_error(prior, self.shown(), context)).transpose()
     }
 
     /// Whether they are pictures that one generator could not cover.
