@@ -112,8 +112,10 @@ fn each_colour_is_a_sample_of_its_own_and_alpha_is_kept() {
     let planes = with_noise(test_digits(80), 0.2, &mut random(0));
     desk.save("grey.npy", &planes);
     desk.save("colour.npy", &planes.clone().reshaped(&[20, 4, 28, 28]).moved(1, 3));
-    for name in ["grey", "colour"] {
-        desk.ok(&format!("denoise {name}.npy --prior digits-20 --method autoencoder --latents {name}-latents.npy"));
+    for (name, axes) in [("grey", "TYX"), ("colour", "TYXA")] {
+        desk.ok(&format!(
+            "denoise {name}.npy --axes {axes} --prior digits-20 --method autoencoder --latents {name}-latents.npy"
+        ));
     }
     let (grey, colour) = (desk.load("grey-denoised.npy"), desk.load("colour-denoised.npy").moved(3, 1));
     let expected = Array::from_fn(&[80, 28, 28], |at| if at[0] % 4 == 3 { planes[at] } else { grey[at] });
