@@ -149,7 +149,8 @@ pub enum Measure {
     PsfMismatch,
     /// How many times sparser the result's gradients are under that PSF turned by half a circle.
     GainOfTurning,
-    /// How much likelier each frequency of the input is under a narrower PSF, as a logarithm.
+    /// How much better a narrower PSF explains the input: the logarithm of each frequency's likelihood, or of a z-stack a
+    /// share of its detail.
     GainOfNarrowing,
     /// What a fit without negative light, blurred again, leaves of the input, in noise levels.
     Residual,

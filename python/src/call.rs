@@ -91,6 +91,7 @@ fn parse<T: DeserializeOwned>(keywords: &Map<String, Value>) -> Result<T> {
             ("u64", "a whole number from 0"),
             ("u32", "a whole number from 0"),
             ("f32", "a number"),
+            ("struct Range", "a slice"),
         ];
         let cause = words.into_iter().fold(cause.to_string(), |cause, (kind, words)| cause.replace(kind, words));
         Error::Usage(format!("`{name}` is wrong: {cause}"))

@@ -8,7 +8,7 @@ use unsmear::deconvolve::{Details, Kind, Psf};
 use unsmear::frames::{Array, Source};
 use unsmear::io::common_of;
 use unsmear::report::{Findings, Record, psf_signal};
-use unsmear::request::{Blur, Deconvolution, Plan};
+use unsmear::request::{Deconvolution, Plan};
 use unsmear::simulate::Score;
 use unsmear::{Result, refuse_unused};
 
@@ -95,8 +95,8 @@ pub fn restore(
         let (request, context, started) = (call.options::<Deconvolution>()?, &call.context, Instant::now());
         request.check_known(&blind.iter().map(|(name, given)| (name.as_str(), *given)).collect::<Vec<_>>())?;
         let blur = match psf[..] {
-            [Lent::Files(paths)] => Blur::open(paths)?,
-            _ => Blur::of_channels(psf.iter().map(|psf| Psf::new(&*psf.open(call)?)))?,
+            [Lent::Files(paths)] => request.blur(paths)?,
+            _ => request.measured(psf.iter().map(|psf| Psf::new(&*psf.open(call)?)))?,
         };
         input.as_input(call, |input| {
             let (known, mut reply) = (request.known(input, call.reading.axes.is_some(), blur)?, Reply::default());

@@ -79,6 +79,16 @@ def test_a_known_blur_in_a_large_picture(client, discs, random):
         assert errors[0][part].mean() == pytest.approx(errors[1][part].mean(), rel=0.05)
 
 
+def test_missing_frames_stay_missing_under_a_known_blur(client, discs, random):
+    frames = np.stack([blurred(discs(48, 48), bell(1, 1)) + random.normal(0, 1, (48, 48)) for _ in range(3)])
+    frames[1] = np.nan
+    lazy, whole = (
+        unsmear.deconvolve(own, psf=bell(1, 1), memory=0).restored for own in (da.from_array(frames), frames)
+    )
+    assert tasks(lazy) == 3
+    np.testing.assert_allclose(lazy.compute(), whole, atol=1)
+
+
 def test_a_known_blur_in_a_large_z_stack(client, random):
     clean = 4000.0 * (random.random((12, 40, 900)) < 0.003)
     recorded = random.poisson(blurred(clean, bell(1, 2, 2)).clip(0) + 10).astype(np.uint16)
@@ -102,6 +112,7 @@ def test_a_pulse_is_learnt_once_and_applied_to_a_long_movie(client, molecules):
 def test_cells_keep_their_numbers(client, traces):
     result, whole = (unsmear.deconvolve(own, memory=0) for own in (da.from_array(traces, 500), traces))
     assert result.cells.compute() == whole.cells and tasks(result.sparse) == 12
+    assert unsmear.deconvolve(da.from_array(traces[0])).sparse.compute().shape == (1, 1500)
 
 
 def test_a_worker_s_doubt_reaches_the_client(client, random):

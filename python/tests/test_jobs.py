@@ -50,8 +50,8 @@ def test_molecules_go_into_a_table(command, molecules):
 def test_cells_go_into_a_table(command, traces):
     np.save("traces.npy", traces)
     command("deconvolve", "traces.npy", "-o", "out")
-    result, table = unsmear.deconvolve(pd.DataFrame(traces)), pd.read_csv("out/cells.csv")
-    same(result.sparse, "out/sparse.npy")
+    result, table = unsmear.deconvolve(pd.DataFrame(traces.T).astype("Float64")), pd.read_csv("out/cells.csv")
+    same(result.sparse.T, "out/sparse.npy")
     assert list(pd.DataFrame(result.cells)) == list(table) and result.events is None
     np.testing.assert_allclose(pd.DataFrame(result.cells)["decay [frames]"], table["decay [frames]"], atol=0.01)
 

@@ -9,6 +9,8 @@ import tracemalloc
 import h5py
 import numpy as np
 import pytest
+import xarray
+from PIL import Image
 
 import unsmear
 from unsmear import _calls, _core
@@ -31,8 +33,17 @@ def test_any_type_and_layout_holds_the_same_values(dtype):
 
 
 def test_masked_values_are_missing():
-    found = unsmear.denoise(np.ma.masked_equal(VALUES, 7), sigma=0)
-    np.testing.assert_array_equal(found, np.where(VALUES == 7, np.nan, VALUES))
+    masked = np.ma.masked_equal(VALUES, 7)
+    for array in (masked, list(masked)):
+        np.testing.assert_array_equal(unsmear.denoise(array, sigma=0), np.where(VALUES == 7, np.nan, VALUES))
+
+
+def test_labels_say_how_an_array_is_read():
+    named = xarray.DataArray(VALUES, dims=("y", "x", "time"))
+    assert "(YXT)" in unsmear.denoise(named, sigma=0, full_output=True).report["read_as"]
+    assert hasattr(unsmear.denoise(named.chunk(), sigma=0), "dask")
+    indexed = Image.fromarray(VALUES[..., :3].astype(np.uint8)).quantize(8)
+    np.testing.assert_array_equal(unsmear.denoise(indexed, sigma=0), indexed.convert("RGB"))
 
 
 def test_large_arrays_are_read_in_parts():
@@ -70,7 +81,7 @@ def test_bad_input_is_a_value_error_in_keywords(array, keywords, words):
 
 
 def test_other_mistakes_have_python_s_own_errors():
-    with pytest.raises(OSError, match=r"absent\.tif"):
+    with pytest.raises(FileNotFoundError, match=r"absent\.tif"):
         unsmear.denoise("absent.tif")
     with pytest.raises(TypeError, match="sigmas"):
         unsmear.denoise(VALUES, sigmas=1)

@@ -11,7 +11,8 @@ axes
 dataset
     The array to read, where the input is a file of several.
 backend, threads, memory, seed
-    Where to compute, on how many threads, with how many megabytes at hand, and from which seed.
+    Where to compute, on how many threads, with how many megabytes at hand, and from which seed. With less
+    memory, fewer of a movie's frames help each other.
 quiet
     Whether long work shows no progress.
 

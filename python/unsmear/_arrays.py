@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 Path: TypeAlias = str | os.PathLike[str]
 Floats: TypeAlias = NDArray[np.float32]
 
+# The axes that xarray's users name.
+LETTERS = {"time": "T", "frame": "T", "channel": "C"} | {letter.lower(): letter for letter in "TZYXC"}
+
 
 class Memory(NamedTuple):
     buffer: NDArray[np.uint8]
@@ -38,12 +41,16 @@ def is_lazy(array: object) -> bool:
 
 
 def given(array: Any) -> Given:
-    paths = array if isinstance(array, list | tuple) else [array]
-    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        return Files(list(paths))
+    items = array if isinstance(array, list | tuple) else [array]
+    if items and all(isinstance(path, str | os.PathLike) for path in items):
+        return Files(list(items))
     # Tables and series are indexed by their labels, so they are no sliceable arrays.
     if hasattr(array, "iloc"):
-        array = array.to_numpy(na_value=np.nan)
+        array = array.to_numpy(np.float32, na_value=np.nan)
+    elif getattr(array, "mode", None) == "P":
+        array = np.asarray(array.convert("RGB"))
+    elif any(map(np.ma.isMaskedArray, items)):
+        array = np.ma.asarray(array)
     elif not (hasattr(array, "__getitem__") and isinstance(getattr(array, "dtype", None), np.dtype)):
         array = np.asarray(array)
     dtype, shape = array.dtype, tuple(array.shape)
@@ -60,6 +67,20 @@ def given(array: Any) -> Given:
         return np.require(np.asarray(np.ma.filled(part, np.nan)), requirements=["C", "A"])
 
     return Sliced(read, shape, dtype.kind, dtype.itemsize)
+
+
+def labelled(array: Any, axes: str | None) -> tuple[Any, str | None, bool]:
+    """An input without its labels, the axes that those name unless some are given, and whether it was transposed."""
+    if isinstance(array, str | os.PathLike):
+        os.stat(array)
+    if hasattr(array, "dims") and hasattr(array, "data"):
+        letters = [LETTERS.get(str(name).lower(), "?") for name in array.dims]
+        return array.data, axes or (None if "?" in letters or "X" not in letters else "".join(letters)), False
+    if hasattr(array, "columns") and hasattr(array, "iloc") and axes is None:
+        return array.to_numpy(np.float32, na_value=np.nan).T, "TX", True
+    if hasattr(array, "getbands") and array.getbands()[-1] == "A":
+        return array, axes or "YXA", False
+    return array, axes, False
 
 
 def optional(array: Any) -> Given | None:

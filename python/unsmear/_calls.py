@@ -45,7 +45,7 @@ def plain(name: str, value: Any) -> Any:
         return plain(name, value.tolist())
     if not isinstance(value, str | int | float) or (isinstance(value, float) and not np.isfinite(value)):
         raise ValueError(f"`{name}` cannot be {value!r}")
-    return value
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
 def call(job: Callable[..., dict[str, Any]], *arguments: object, keywords: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from . import _core
-from ._arrays import given, is_lazy, optional, several
+from ._arrays import given, is_lazy, labelled, optional, several
 from ._calls import Shared, call, checked
 from ._results import Result, result_of, warn_of
 
@@ -22,7 +22,7 @@ class Deconvolution(Shared, total=False):
     size: int | None
     common: Any
     truth: Any
-    frames: slice | range | None
+    frames: slice | range | int | None
     crop: Sequence[slice | range] | None
     channel: int | None
     gain: float | None
@@ -100,6 +100,7 @@ def deconvolve(
     >>> found.verdict, bool(np.corrcoef(found.sparse.ravel(), spikes.ravel())[0, 1] > 0.95)
     ('recovered', True)
     """
+    recording, axes, transposed = labelled(recording, axes)
     keywords: dict[str, Any] = checked(more, Deconvolution) | {
         "kind": kind,
         "method": method,
@@ -109,6 +110,8 @@ def deconvolve(
     common, truth = keywords.pop("common", None), keywords.pop("truth", None)
     if keywords.get("wavelength") is not None:
         keywords["wavelength"] = np.atleast_1d(keywords["wavelength"])
+    if isinstance(keywords.get("frames"), int):
+        keywords["frames"] = slice(keywords["frames"])
     if isinstance(keywords.get("crop"), slice | range):
         keywords["crop"] = [keywords["crop"]]
     if psf is None:
@@ -118,7 +121,7 @@ def deconvolve(
         reply = call(_core.restore, given(recording), several(psf), blind, keywords=keywords)
     warn_of(reply)
     if not is_lazy(recording):
-        return result_of(reply)
+        return result_of(reply, transposed)
     from ._dask import found, restored
 
     lazy = found(recording, reply, keywords) if psf is None else {"restored": restored(recording, reply, keywords)}

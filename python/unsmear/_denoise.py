@@ -2,10 +2,12 @@
 
 from typing import Any, Literal, TypeAlias, Unpack, overload
 
+import numpy as np
+
 from . import _core
-from ._arrays import Floats, Path, given, is_lazy, optional
+from ._arrays import Floats, Path, given, is_lazy, labelled, optional
 from ._calls import Shared, call, checked
-from ._results import Prior, Result, result_of, warn_of
+from ._results import Prior, Result, named, result_of, warn_of
 
 Method: TypeAlias = Literal["auto", "descent", "autoencoder"]
 
@@ -84,15 +86,18 @@ def denoise(
     >>> bool(np.std(unsmear.denoise(noisy) - clean) < 3)
     True
     """
+    array, axes, transposed = labelled(array, axes)
     keywords = checked(more, Descent) | {"sigma": sigma, "method": method, "axes": axes, "full_output": full_output}
-    truth = optional(keywords.pop("truth", None))
-    reply = call(_core.denoise, given(array), prior, truth, keywords=keywords | {"lazy": is_lazy(array)})
+    truth = keywords.pop("truth", None)
+    truth = optional(np.transpose(truth) if transposed and truth is not None else truth)
+    reply = call(_core.denoise, given(array), named(prior), truth, keywords=keywords | {"lazy": is_lazy(array)})
     if "plan" in reply:
         from ._dask import restored
 
         return restored(array, reply, keywords)
     warn_of(reply)
-    return result_of(reply) if full_output else reply["restored"]
+    result = result_of(reply, transposed)
+    return result if full_output else result.restored
 
 
 @overload
@@ -145,6 +150,8 @@ def recover(
     """
     keywords = checked(more, Descent) | {"sigma": sigma, "method": method, "axes": axes, "full_output": full_output}
     truth = optional(keywords.pop("truth", None))
-    reply = call(_core.recover, given(measured), optional(matrix), optional(mask), prior, truth, keywords=keywords)
+    reply = call(
+        _core.recover, given(measured), optional(matrix), optional(mask), named(prior), truth, keywords=keywords
+    )
     warn_of(reply)
     return result_of(reply) if full_output else reply["restored"]

@@ -1,5 +1,6 @@
 """What the jobs return."""
 
+import os
 import warnings
 from dataclasses import dataclass, field
 from typing import Any
@@ -75,9 +76,10 @@ class Result:
         return self.pictures.get("preview")
 
 
-def result_of(reply: dict[str, Any], **lazy: Any) -> Result:
+def result_of(reply: dict[str, Any], transposed: bool = False, **lazy: Any) -> Result:
     names = ("verdict", "reason", "restored", "common", "sparse", "psf", "cells", "latents", "report")
     fields = {name: reply[name] for name in names if name in reply}
+    fields |= {name: reply[name].T for name in ("restored", "sparse") if transposed and name in reply}
     fields["events"] = table_of(reply) if "rows" in reply else None
     fields["pictures"] = {name: reply[name] for name in ("preview", "events", "drift") if name in reply}
     return Result(**fields | lazy)
@@ -120,3 +122,9 @@ class Prior:
 
     def _repr_png_(self) -> bytes | None:
         return self.preview
+
+
+def named(prior: Prior | Path | None) -> Prior | Path | None:
+    if prior is None or isinstance(prior, Prior | str | os.PathLike):
+        return prior
+    raise ValueError(f"`prior` must be a Prior, a path or a built-in prior's name, not {type(prior).__name__}")

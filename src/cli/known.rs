@@ -47,7 +47,7 @@ pub fn run(files: &Files, request: &Deconvolution, context: &Context) -> Result<
     let (listing, started) = (Listing::of(files.inputs)?, Instant::now());
     let paths = &listing.files;
     let mut outputs = Outputs::new(paths.iter().chain(files.psf));
-    let (input, blur) = (open_frames(paths, files.dataset)?.with_axes(files.axes)?, Blur::open(files.psf)?);
+    let (input, blur) = (open_frames(paths, files.dataset)?.with_axes(files.axes)?, request.blur(files.psf)?);
     let at_fault =
         if matches!(&blur, Blur::Measured(psf) if psf.taps().ndim() < 3) { &files.psf[0] } else { &input.path };
     let known = request.known(&input, files.axes.is_some(), blur).map_err(|error| error.about(at_fault))?;

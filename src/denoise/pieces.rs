@@ -49,7 +49,7 @@ impl Shared {
                 let network = Frozen::new(network);
                 let cut = Pictures::denoiser(&stack, &network, context).cut(stack.extent().len());
                 let division = Division::of_frames(&stack, cut, context);
-                let (middle, leading) = (division.middle().own, &shape[..stack.space()[0]]);
+                let (middle, leading) = (division.samples().swap_remove(0).own, &shape[..stack.space()[0]]);
                 let in_middle =
                     |frame: &usize| coordinates(*frame, leading).iter().zip(&middle).all(|(at, own)| own.contains(at));
                 let surveyed = (0..stack.count()).filter(|_| division.overlaps() && sigma.is_none()).filter(in_middle);

@@ -93,7 +93,8 @@ impl<'a> Stack<'a> {
     /// # Errors
     /// If it holds none.
     pub fn only_frames(mut self, frames: Range<usize>) -> Result<Self> {
-        require!(frames.start < self.count().min(frames.end), "there are only {} frames", self.count());
+        require!(!frames.is_empty(), "the range of `frames` is empty");
+        require!(frames.start < self.count(), "there are only {} frames", self.count());
         self.frames = narrowed(&self.frames, &frames);
         Ok(self)
     }

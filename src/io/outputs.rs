@@ -42,7 +42,7 @@ impl Outputs {
                 std::path::absolute(path).and_then(|path| path.parent().unwrap_or(&path).canonicalize()).at(path)?;
             if !seen.insert((folder, path.file_name().unwrap_or_default().to_string_lossy().to_lowercase())) {
                 return Err(Error::Usage(format!(
-                    "{} is named for two outputs; give each its own file",
+                    "{} is named for two outputs; give `output`, `preview` and `latents` each their own",
                     path.display()
                 )));
             }

@@ -49,30 +49,6 @@ pub enum Blur {
     Measured(Psf),
 }
 
-impl Blur {
-    /// The name of a kind of microscope, or a PSF's file, or one for each channel of a z-stack.
-    ///
-    /// # Errors
-    /// If one cannot be read, or holds no PSF.
-    pub fn open(paths: &[PathBuf]) -> Result<Self> {
-        if let ([_], Some(Ok(microscope))) = (paths, paths.first().and_then(|path| path.to_str()).map(str::parse)) {
-            return Ok(Self::Computed(microscope));
-        }
-        let read = |path: &PathBuf| Psf::new(&Input::open(path)?.kernel()?).map_err(|error| error.about(path));
-        Self::of_channels(paths.iter().map(read))
-            .map_err(|error| error.about(paths.last().map_or(Path::new(""), |path| path)))
-    }
-
-    /// One PSF, or one for each channel of a z-stack.
-    ///
-    /// # Errors
-    /// If there is none, or one of them is an error.
-    pub fn of_channels(each: impl Iterator<Item = Result<Psf>>) -> Result<Self> {
-        let all = each.reduce(|all, next| all?.and(next?));
-        all.unwrap_or_else(|| Err(Error::Usage("`psf` is empty".into()))).map(Self::Measured)
-    }
-}
-
 /// An input as its blur needs it read.
 pub struct Known<'a> {
     /// With the axes and the voxels of a z-stack, if it is one.
@@ -188,6 +164,32 @@ impl Deconvolution {
         refuse_unused(&all.concat(), "with `psf` the blur is known, and the whole input is restored")
     }
 
+    /// The name of a kind of microscope, or a PSF's file, or one for each channel of a z-stack.
+    ///
+    /// # Errors
+    /// If one cannot be read, or holds no PSF.
+    pub fn blur(&self, paths: &[PathBuf]) -> Result<Blur> {
+        if let ([_], Some(Ok(microscope))) = (paths, paths.first().and_then(|path| path.to_str()).map(str::parse)) {
+            return Ok(Blur::Computed(microscope));
+        }
+        if let Some(path) = paths.iter().find(|path| path.extension().is_none() && !path.exists()) {
+            return Err(Error::file(path, "there is no such file; `psf` takes one, or widefield or confocal"));
+        }
+        let read = |path: &PathBuf| Psf::new(&Input::open(path)?.kernel()?).map_err(|error| error.about(path));
+        self.measured(paths.iter().map(read))
+            .map_err(|error| error.about(paths.last().map_or(Path::new(""), |path| path)))
+    }
+
+    /// One PSF, or one for each channel of a z-stack.
+    ///
+    /// # Errors
+    /// If there is none, one of them is an error, or optics are given too.
+    pub fn measured(&self, each: impl Iterator<Item = Result<Psf>>) -> Result<Blur> {
+        refuse_unused(&self.of_optics(), "it goes with `psf=widefield` or `psf=confocal`")?;
+        let all = each.reduce(|all, next| all?.and(next?));
+        all.unwrap_or_else(|| Err(Error::Usage("`psf` is empty".into()))).map(Blur::Measured)
+    }
+
     /// Fits a `blur` to a `source`, whose axes a user may have `named`.
     ///
     /// # Errors
@@ -207,10 +209,7 @@ impl Deconvolution {
                 let optics = Optics { microscope, na, index, wavelengths: self.wavelength.clone(), pinhole };
                 (optics.psf(&layout)?, Some(optics.completed(&layout)?))
             }
-            Blur::Measured(psf) => {
-                refuse_unused(&self.of_optics(), "it goes with `psf=widefield` or `psf=confocal`")?;
-                (psf, None)
-            }
+            Blur::Measured(psf) => (psf, None),
         };
         Ok(Known { psf: psf.for_layout(&layout)?, input: Described { source, layout }, optics, sigma: self.sigma })
     }

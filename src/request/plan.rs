@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::deconvolve::{Event, Pulses, Restoration, SharedRestoration};
 use crate::denoise::{Settings, SharedDenoising};
 use crate::error::{Error, Result, require};
-use crate::frames::{Array, ArrayExt, Axes, AxisKind, Described, Layout, Notes, Signal, Source, Stack, lengths};
+use crate::frames::{Array, ArrayExt, Axes, AxisKind, Described, Layout, Notes, Signal, Source, Stack, lengths, stats};
 use crate::outcome::Outcome;
 use crate::report::plot::Figure;
 use crate::report::{CellRow, CellTable, EventFormat, EventUnits};
@@ -57,7 +57,7 @@ impl Plan {
         Ok(Self::new(Layout { axes: axes.or(layout.axes), ..layout }, division, Job::Denoise(shared)))
     }
 
-    /// For a known blur. Also returns the restoration of the middle piece, which it was learnt from, and its preview.
+    /// For a known blur. Also returns the restoration of the liveliest of a few pieces, which it was learnt from, and its preview.
     ///
     /// # Errors
     /// As [`restore`](crate::deconvolve::restore).
@@ -65,8 +65,16 @@ impl Plan {
         let (division, mut layout) =
             (SharedRestoration::division(&known.input, &known.psf, context)?, known.input.layout());
         layout.axes = Some(layout.axes_of_rank(known.psf.taps().ndim()));
-        let middle = Signal::new(known.input.read_region(&division.middle().seen)?, layout.clone());
-        let input = Described { source: &middle, layout: middle.layout() };
+        let (mut liveliest, mut most) = (None, f32::NEG_INFINITY);
+        for piece in division.samples() {
+            let values = known.input.read_region(&piece.seen)?;
+            let spread = stats::deviation(&values.values()).max(0.0);
+            if spread > most {
+                (liveliest, most) = (Some(values), spread);
+            }
+        }
+        let sample = Signal::new(liveliest.expect("there is a piece"), layout.clone());
+        let input = Described { source: &sample, layout: sample.layout() };
         let (restoration, preview) =
             Known { input, psf: known.psf.clone(), optics: None, sigma: known.sigma }.restore(&mut (), context)?;
         let job = Job::Restore(SharedRestoration::new(&restoration, known.sigma, &division));
@@ -76,11 +84,13 @@ impl Plan {
     /// For the sparse signals and the events that `pulses` leave in all of these `frames`.
     ///
     /// # Errors
-    /// Unless one axis counts the frames.
+    /// If several axes count the frames.
     pub fn find(frames: &Stack, pulses: &Pulses, units: &EventUnits, context: &Context) -> Result<Self> {
         let layout = frames.layout.clone();
-        let division =
-            Division::in_groups(&layout.shape, 0, 1).along(time(&layout.stack_axes())?, pulses.cut(frames, context), 0);
+        let mut division = Division::in_groups(&layout.shape, 0, 1);
+        if let Some(axis) = time(&layout.stack_axes())? {
+            division = division.along(axis, pulses.cut(frames, context), 0);
+        }
         Ok(Self::new(layout, division, Job::Find(pulses.clone(), EventFormat::new(frames, pulses, units))))
     }
 
@@ -111,9 +121,18 @@ impl Plan {
         let mut values = Vec::with_capacity(seen.layout.size());
         let judgement = match &self.job {
             Job::Denoise(shared) => Some(shared.apply(&seen, &mut values, context)?),
+            Job::Restore(_) if is_missing(&seen)? => {
+                values.resize(seen.layout.size(), f32::NAN);
+                None
+            }
             Job::Restore(shared) => shared.apply(&seen, &mut values, context)?,
             Job::Find(pulses, _) => {
-                return find(&seen, tile.own[time(&seen.layout.stack_axes())?].start, pulses, context);
+                return find(
+                    &seen,
+                    time(&seen.layout.stack_axes())?.map_or(0, |axis| tile.own[axis].start),
+                    pulses,
+                    context,
+                );
             }
         };
         let warning = judgement.and_then(|judgement| judgement.warning().map(Into::into));
@@ -139,10 +158,15 @@ impl Plan {
     }
 }
 
+fn is_missing(piece: &dyn Source) -> Result<bool> {
+    Ok(piece.read(0..1)?[0].is_nan() && piece.read(0..piece.layout().size())?.iter().all(|value| value.is_nan()))
+}
+
 /// The place of the axis that counts frames.
-fn time(axes: &Axes) -> Result<usize> {
+fn time(axes: &Axes) -> Result<Option<usize>> {
     match (0..axes.len()).filter(|&axis| axes[axis] == AxisKind::T).collect::<Vec<_>>()[..] {
-        [axis] => Ok(axis),
+        [] => Ok(None),
+        [axis] => Ok(Some(axis)),
         _ => Err(Error::Data(format!("work in pieces needs one axis of frames, but the axes are {axes}"))),
     }
 }
@@ -159,6 +183,5 @@ fn find(piece: &dyn Source, first: usize, pulses: &Pulses, context: &Context) ->
     };
     pulses.find(&frames, &mut take, context)?;
     let values = Array::new(&[vec![frames.count()], frames.extent()].concat(), sparse);
-    let warning = cells.tally().filter(|tally| !tally.distrusted.is_empty()).map(|tally| tally.to_string());
-    Ok(Piece { values, events, cells: cells.rows().collect(), warning })
+    Ok(Piece { values, events, cells: cells.rows().collect(), warning: None })
 }

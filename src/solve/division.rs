@@ -1,5 +1,6 @@
 //! An array cut into pieces that are worked on apart, perhaps on other machines, and whose results add up to the whole.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -80,9 +81,15 @@ impl Division {
         self.tiling().tile_at(at)
     }
 
-    /// The one that is learnt from.
-    pub(crate) fn middle(&self) -> Tile {
-        self.piece(&self.parts().iter().map(|parts| parts.len() / 2).collect::<Vec<_>>())
+    /// A few pieces along the diagonal, to learn from. The middle one is first.
+    pub(crate) fn samples(&self) -> Vec<Tile> {
+        let counts: Vec<usize> = self.parts().iter().map(Vec::len).collect();
+        let (mut places, mut seen) = (
+            [5, 3, 7, 1, 9].map(|tenths| counts.iter().map(|count| count * tenths / 10).collect::<Vec<_>>()).to_vec(),
+            HashSet::new(),
+        );
+        places.retain(|at| seen.insert(at.clone()));
+        places.iter().map(|at| self.piece(at)).collect()
     }
 
     /// The result for all that a `piece` sees, times its share in the whole.

@@ -173,6 +173,9 @@ fn a_psf_of_the_wrong_scale_is_distrusted_and_wrong_optics_are_refused() {
     desk.save("slice.png", &stack.part(0));
     let report = desk.exits(3, &format!("deconvolve stack.tif {OPTICS} --pixel-size 50 -o out.npy"));
     assert!(report["reason"].as_str().unwrap().contains("voxel sizes"));
+    // Half as wide again leaves far less unexplained, but more than a narrower one does.
+    let report = desk.exits(3, &format!("deconvolve stack.tif {OPTICS} --pixel-size 70 --z-step 170 -o out.npy"));
+    assert!(report["reason"].as_str().unwrap().contains("narrower"), "{report}");
     assert!(desk.exits(3, "deconvolve stack.tif")["reason"].as_str().unwrap().contains("--psf"));
     for (code, arguments, word) in [
         (2, "stack.tif --psf widefield --wavelength 520", "--na"),

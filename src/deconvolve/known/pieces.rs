@@ -1,4 +1,4 @@
-//! Removing a known blur in pieces. The PSF is judged on the middle one, which also shows whether values are sRGB and, for
+//! Removing a known blur in pieces. The PSF is judged on one, which also shows whether values are sRGB and, for
 //! pieces that are parts of one picture or volume, its noise and its background.
 
 use serde::{Deserialize, Serialize};
@@ -31,10 +31,10 @@ impl Shared {
         Ok(Division::of_frames(&Stack::planes(input, psf.taps().ndim())?, spatial_cut(psf, context)?, context))
     }
 
-    /// From the restoration of the `middle` piece.
-    pub fn new(middle: &Restoration, sigma: Option<f32>, division: &Division) -> Self {
-        let learnt = if division.overlaps() { middle.learnt.clone() } else { Learnt::default() };
-        Self { psf: middle.psf.clone(), sigma, srgb: middle.srgb, learnt }
+    /// From the restoration of a `sample` piece.
+    pub fn new(sample: &Restoration, sigma: Option<f32>, division: &Division) -> Self {
+        let learnt = if division.overlaps() { sample.learnt.clone() } else { Learnt::default() };
+        Self { psf: sample.psf.clone(), sigma, srgb: sample.srgb, learnt }
     }
 
     /// Writes one `piece` without the blur. A volume is judged again, since that costs nothing.

@@ -7,15 +7,24 @@ use super::survey::{Survey, survey};
 use super::tiles::{FADE, Tiles, screened, tiling};
 use crate::compute::values;
 use crate::context::Context;
+use crate::deconvolve::known::beads;
 use crate::deconvolve::known::psf::Psf;
 use crate::deconvolve::known::restoration::{Exposure, Learnt, Restoration, Sections, Volume};
 use crate::error::{Result, require};
-use crate::frames::{Array, ArrayExt, Sink, Source, Spool, Volumes, stats};
+use crate::frames::{Array, ArrayExt, Signal, Sink, Source, Spool, Volumes, stats};
 use crate::outcome::{Judgement, Limit, Measure, Outcome};
 use crate::solve::{Counts, MOST_ROUNDS, Tile, richardson_lucy};
 
 /// A real stack gave under 0.15 with its own optics, and 0.25 with pixels a third too small. `benches/volumes.py` has simulated ones.
 const MOST_MISMATCH: f32 = 0.16;
+
+/// Flicker and aberrations leave as much under any PSF: the real stack gave 0.003 less under a narrower one. A PSF that is too
+/// wide leaves more than this besides. `benches/volumes.py` counts both kinds of error.
+const MOST_GAIN_OF_NARROWING: f32 = 0.015;
+const NARROWER: f32 = 0.7;
+
+/// The most of a volume that the narrower PSF is tried on.
+const PATCH: [usize; 3] = [32, 96, 96];
 
 /// The longest side of a section.
 const SECTION: usize = 256;
@@ -81,12 +90,15 @@ pub fn restore_volumes(
         "{which} has detail that no specimen has under this PSF; check the voxel sizes, the optics or the PSF's scale, \
          and that the slices are in register and evenly lit"
     );
-    let judgement = Judgement::new("the result, blurred by the PSF, explains the stack").expect(
-        Measure::PsfMismatch,
-        done[worst].1.mismatch.share(),
-        Limit::Below(MOST_MISMATCH),
-        &reason,
+    let (exposure, mismatch) = (&done[worst].0, done[worst].1.mismatch.share());
+    let worth_trying = given.is_empty() && (MOST_GAIN_OF_NARROWING..MOST_MISMATCH).contains(&mismatch);
+    let gain = if worth_trying { gain_of_narrowing(&volumes, worst, &psf, exposure, sigma, context)? } else { 0.0 };
+    let narrower = format!(
+        "a narrower PSF explains {which} better, so the result is too sharp; check the voxel sizes and the optics"
     );
+    let judgement = Judgement::new("the result, blurred by the PSF, explains the stack")
+        .expect(Measure::PsfMismatch, mismatch, Limit::Below(MOST_MISMATCH), &reason)
+        .expect(Measure::GainOfNarrowing, gain, Limit::Below(MOST_GAIN_OF_NARROWING), &narrower);
     let error = |(own, found): &(Exposure, Finding)| {
         own.survey.noise.sigma * (stats::median(found.dispersions.iter().copied()) - 1.0).max(0.0).sqrt()
     };
@@ -104,6 +116,39 @@ pub fn restore_volumes(
         learnt: Learnt { planes: Vec::new(), volumes: done.into_iter().map(|(own, _)| own).collect() },
     };
     Ok(Outcome { result, judgement })
+}
+
+/// How much less of the detail around a `volume`'s brightest place is left unexplained under a narrower PSF.
+fn gain_of_narrowing(
+    volumes: &Volumes,
+    volume: usize,
+    psf: &Psf,
+    exposure: &Exposure,
+    sigma: Option<f32>,
+    context: &Context,
+) -> Result<f32> {
+    let region = around(exposure.survey.brightest, PATCH, volumes.extent());
+    let patch = Signal::with_axes(volumes.read(volume, &region)?, "ZYX")?;
+    let (patch, context) = (Volumes::new(&patch)?, context.inner(0));
+    let mismatch = |scale: f32| {
+        let psf = Psf::centred(vec![beads::fitted(
+            psf.of_channel(volumes.channel(volume)),
+            [scale.recip(); 3],
+            patch.extent(),
+        )]);
+        Restored::new(&patch, 0, &psf, sigma, Some(exposure), usize::MAX, &context)
+            .map(|own| own.found.mismatch.share())
+    };
+    Ok(mismatch(1.0)? - mismatch(NARROWER)?)
+}
+
+/// The region of at most these `lengths` that has this `middle`, as far as it fits in the `extent`.
+fn around(middle: [usize; 3], lengths: [usize; 3], extent: [usize; 3]) -> [Range<usize>; 3] {
+    [0, 1, 2].map(|axis| {
+        let length = lengths[axis].min(extent[axis]);
+        let start = middle[axis].saturating_sub(length / 2).min(extent[axis] - length);
+        start..start + length
+    })
 }
 
 impl Finding {
@@ -219,11 +264,7 @@ impl Restored {
     fn sections(&mut self, volumes: &Volumes) -> Result<Sections> {
         let (extent, through) = (volumes.extent(), self.exposure.survey.brightest);
         let mut section = |across: usize| -> Result<[Array; 2]> {
-            let region = [0, 1, 2].map(|axis| {
-                let length = if axis == across { 1 } else { extent[axis].min(SECTION) };
-                let start = through[axis].saturating_sub(length / 2).min(extent[axis] - length);
-                start..start + length
-            });
+            let region = around(through, [0, 1, 2].map(|axis| if axis == across { 1 } else { SECTION }), extent);
             Ok([volumes.read(0, &region)?, self.part(volumes, 0, &region)?]
                 .map(|own| own.remove_axis(ndarray::Axis(across))))
         };
