@@ -150,7 +150,7 @@ pub enum Measure {
     /// How many times sparser the result's gradients are under that PSF turned by half a circle.
     GainOfTurning,
     /// How much better a narrower PSF explains the input: the logarithm of each frequency's likelihood, or of a z-stack a
-    /// share of its detail.
+    /// share of what was unexplained.
     GainOfNarrowing,
     /// What a fit without negative light, blurred again, leaves of the input, in noise levels.
     Residual,

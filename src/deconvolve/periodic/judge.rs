@@ -14,9 +14,9 @@ use crate::papers::shi_chi::{Descent, Stop};
 /// echo, there are too few samples to tell.
 const ALLOWED_ERROR: f32 = 0.14;
 
-/// How much smaller than a Gaussian's the inputs' small samples must be. The gain is about one over
-/// the filter's relative error, so this is one over [`ALLOWED_ERROR`].
-const LEAST_GAIN: f32 = 7.0;
+/// How much smaller than a Gaussian's the inputs' small samples must be. Noise holds the gain down however
+/// right the filter is. In `benches/verdicts`, no filter that passed the other tests was wrong above a gain of 2.
+const LEAST_GAIN: f32 = 2.5;
 
 /// Below this gain nothing was found; and below the next, the inputs are Gaussian, which no refit changes.
 const NO_GAIN: f32 = 2.0;

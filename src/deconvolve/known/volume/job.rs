@@ -18,9 +18,10 @@ use crate::solve::{Counts, MOST_ROUNDS, Tile, richardson_lucy};
 /// A real stack gave under 0.15 with its own optics, and 0.25 with pixels a third too small. `benches/volumes.py` has simulated ones.
 const MOST_MISMATCH: f32 = 0.16;
 
-/// Flicker and aberrations leave as much under any PSF: the real stack gave 0.003 less under a narrower one. A PSF that is too
-/// wide leaves more than this besides. `benches/volumes.py` counts both kinds of error.
-const MOST_GAIN_OF_NARROWING: f32 = 0.015;
+/// Flicker and aberrations leave as much unexplained under any PSF, and a PSF that is coarsely sampled leaves half as much under a
+/// narrower one. One that is too wide leaves under a third. Less than the second share is too little to judge by.
+const MOST_GAIN_OF_NARROWING: f32 = 2.0 / 3.0;
+const FAINT_MISMATCH: f32 = 0.02;
 const NARROWER: f32 = 0.7;
 
 /// The most of a volume that the narrower PSF is tried on.
@@ -91,7 +92,7 @@ pub fn restore_volumes(
          and that the slices are in register and evenly lit"
     );
     let (exposure, mismatch) = (&done[worst].0, done[worst].1.mismatch.share());
-    let worth_trying = given.is_empty() && (MOST_GAIN_OF_NARROWING..MOST_MISMATCH).contains(&mismatch);
+    let worth_trying = given.is_empty() && (MOST_GAIN_OF_NARROWING * FAINT_MISMATCH..MOST_MISMATCH).contains(&mismatch);
     let gain = if worth_trying { gain_of_narrowing(&volumes, worst, &psf, exposure, sigma, context)? } else { 0.0 };
     let narrower = format!(
         "a narrower PSF explains {which} better, so the result is too sharp; check the voxel sizes and the optics"
@@ -118,7 +119,7 @@ pub fn restore_volumes(
     Ok(Outcome { result, judgement })
 }
 
-/// How much less of the detail around a `volume`'s brightest place is left unexplained under a narrower PSF.
+/// The share of the unexplained detail around a `volume`'s brightest place that a narrower PSF explains.
 fn gain_of_narrowing(
     volumes: &Volumes,
     volume: usize,
@@ -139,7 +140,8 @@ fn gain_of_narrowing(
         Restored::new(&patch, 0, &psf, sigma, Some(exposure), usize::MAX, &context)
             .map(|own| own.found.mismatch.share())
     };
-    Ok(mismatch(1.0)? - mismatch(NARROWER)?)
+    let given = mismatch(1.0)?;
+    Ok((given - mismatch(NARROWER)?) / given.max(FAINT_MISMATCH))
 }
 
 /// The region of at most these `lengths` that has this `middle`, as far as it fits in the `extent`.
