@@ -19,9 +19,10 @@ use crate::solve::{Counts, MOST_ROUNDS, Tile, richardson_lucy};
 const MOST_MISMATCH: f32 = 0.16;
 
 /// Flicker and aberrations leave as much unexplained under any PSF, and a PSF that is coarsely sampled leaves half as much under a
-/// narrower one. One that is too wide leaves under a third. Less than the second share is too little to judge by.
+/// narrower one. One that is too wide leaves under a third. A miss counts as at least the second share, since smoothing a dim
+/// stack under its true PSF leaves up to 0.03.
 const MOST_GAIN_OF_NARROWING: f32 = 2.0 / 3.0;
-const FAINT_MISMATCH: f32 = 0.02;
+const FAINT_MISMATCH: f32 = 0.075;
 const NARROWER: f32 = 0.7;
 
 /// The most of a volume that the narrower PSF is tried on.
