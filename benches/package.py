@@ -80,7 +80,7 @@ def cluster() -> None:
             held = client.persist(dask.array.from_array(movie, (100, -1, -1)))
             distributed.wait(held)
             started = time.perf_counter()
-            events = unsmear.deconvolve(held, quiet=True).events
+            events: Any = unsmear.deconvolve(held, quiet=True).events
             learning, applying = time.perf_counter() - started, seconds(events.compute)
             denoising = seconds(unsmear.denoise(held, memory=24).mean().compute)
         print(f"{workers} workers: learning {learning:.1f} s, molecules {applying:.1f} s, denoising {denoising:.1f} s")

@@ -61,7 +61,7 @@ def exposed(light: Values, camera: Camera, random: np.random.Generator) -> Value
     planes = [Image.fromarray(plane.astype(np.float32)) for plane in np.moveaxis(light, 2, 0)]
     for down, across, angle in track.T:
         matrix = (1, angle, across - angle * height / 2, -angle, 1, down + angle * width / 2)
-        total += np.dstack([p.transform(p.size, Image.Transform.AFFINE, matrix, 2) for p in planes])
+        total += np.dstack([np.asarray(p.transform(p.size, Image.Transform.AFFINE, matrix, 2)) for p in planes])
     return total / moments
 
 
