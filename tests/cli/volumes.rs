@@ -174,7 +174,7 @@ fn a_psf_of_the_wrong_scale_is_distrusted_and_wrong_optics_are_refused() {
     let report = desk.exits(3, &format!("deconvolve stack.tif {OPTICS} --pixel-size 50 -o out.npy"));
     assert!(report["reason"].as_str().unwrap().contains("voxel sizes"));
     // Half as wide again leaves far less unexplained, but more than a narrower one does.
-    let report = desk.exits(3, &format!("deconvolve stack.tif {OPTICS} --pixel-size 70 --z-step 170 -o out.npy"));
+    let report = desk.exits(3, &format!("deconvolve stack.tif {OPTICS} --pixel-size 65 --z-step 160 -o out.npy"));
     assert!(report["reason"].as_str().unwrap().contains("narrower"), "{report}");
     assert!(desk.exits(3, "deconvolve stack.tif")["reason"].as_str().unwrap().contains("--psf"));
     for (code, arguments, word) in [
