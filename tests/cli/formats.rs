@@ -248,3 +248,13 @@ fn damage_to_any_of_these_files_gives_an_error_or_values_and_never_a_panic() {
     }
     assert!(refused > 2000, "only {refused} were refused");
 }
+
+/// Fuzzing found these. The `tiff` crate's count of the first one's strips overflows, which only a debug build stops at.
+#[cfg(not(debug_assertions))]
+#[test]
+fn what_fuzzing_found_is_refused_by_name() {
+    for path in repository().join("tests/formats/found").read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        let message = Input::open(&path).err().unwrap().to_string();
+        assert!(message.contains(path.to_str().unwrap()) && message.contains("damaged"), "{message}");
+    }
+}
