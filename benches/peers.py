@@ -1,7 +1,7 @@
-"""The three jobs that PyTorch and JAX can be compared on, timed on their inner loops alone.
+"""The jobs that PyTorch, JAX and BM3D can be compared on, timed on their inner loops alone.
 
-Usage: peers.py torch|jax FOLDER. The folder holds the speed benchmark's inputs; a JSON object with
-each job's seconds and loss is printed. Each job is written once, against the few calls that differ.
+Usage: peers.py torch|jax|bm3d, among the speed benchmark's inputs. A JSON object with each job's seconds and loss is
+printed. Each job of the first two is written once, against the few calls that differ.
 """
 
 import json
@@ -9,7 +9,6 @@ import math
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -91,9 +90,9 @@ def half(peer: Peer, weights: Weights, values: Tensor) -> Tensor:
     return peer.relu(values @ weights[0]) @ weights[1]
 
 
-def train(peer: Peer, folder: Path) -> tuple[Weights, dict[str, float]]:
+def train(peer: Peer) -> tuple[Weights, dict[str, float]]:
     """The paper's autoencoder: 15 epochs of 256 digits a step, in one cycle of the learning rate."""
-    digits, test = (np.load(folder / f"{name}.npy").reshape(-1, 784) for name in ("training", "test"))
+    digits, test = (np.load(f"{name}.npy").reshape(-1, 784) for name in ("training", "test"))
     random = np.random.default_rng(0)
     shapes = ((784, 400), (400, 20), (20, 400), (400, 784))
     start = [peer.array(random.normal(0, (3 * shape[0]) ** -0.5, shape).astype("f4")) for shape in shapes]
@@ -110,9 +109,9 @@ def train(peer: Peer, folder: Path) -> tuple[Weights, dict[str, float]]:
     return weights, {"seconds": seconds, "loss": float(((made - peer.array(test)) ** 2).mean())}
 
 
-def denoise(peer: Peer, folder: Path, weights: Weights) -> dict[str, float]:
+def denoise(peer: Peer, weights: Weights) -> dict[str, float]:
     """100 steps of Adam from the encoder's guess, 500 digits at a time."""
-    parts = [peer.array(part) for part in np.load(folder / "digits.npy").reshape(-1, 500, 784)]
+    parts = [peer.array(part) for part in np.load("digits-5000.npy").reshape(-1, 500, 784)]
 
     def loss(latents: Weights, noisy: Tensor) -> Tensor:
         return ((peer.relu(half(peer, weights[2:], latents[0])) - noisy) ** 2).sum()
@@ -124,9 +123,9 @@ def denoise(peer: Peer, folder: Path, weights: Weights) -> dict[str, float]:
     return {"seconds": seconds, "loss": float(total) / (len(parts) * 500 * 784)}
 
 
-def iterate(peer: Peer, folder: Path) -> dict[str, float]:
+def iterate(peer: Peer) -> dict[str, float]:
     """One gradient of the log-cosh loss, 20 frames at a time; the best of five."""
-    spectra = np.fft.rfft2(np.load(folder / "grey.npy"))
+    spectra = np.fft.rfft2(np.load("periodic-1000x128x128.npy"))
     white = (spectra / np.sqrt(np.mean(abs(spectra) ** 2, 0))).astype("c8")
     parts = [peer.array(part) for part in white.reshape(-1, 20, 128, 65)]
     point = peer.array(np.random.default_rng(0).normal(0, 1 / 128, (128, 128)).astype("f4"))
@@ -139,11 +138,21 @@ def iterate(peer: Peer, folder: Path) -> dict[str, float]:
     return {"seconds": min(timed(lambda: sum(float(gradient(point, y).sum()) for y in parts))[1] for _ in range(5))}
 
 
+def block_matching() -> dict[str, float]:
+    """It is told the noise's level."""
+    import bm3d
+
+    grey, colour = np.load("grey-768x768.npy"), np.load("colour-768x768.npy")
+    return {"grey": timed(lambda: bm3d.bm3d(grey, 0.1))[1], "colour": timed(lambda: bm3d.bm3d_rgb(colour, 0.04))[1]}
+
+
 def main() -> None:
+    if sys.argv[1] == "bm3d":
+        print(json.dumps(block_matching()))
+        return
     peer: Peer = Torch() if sys.argv[1] == "torch" else Jax()
-    folder = Path(sys.argv[2])
-    weights, trained = train(peer, folder)
-    print(json.dumps({"train": trained, "denoise": denoise(peer, folder, weights), "iterate": iterate(peer, folder)}))
+    weights, trained = train(peer)
+    print(json.dumps({"train": trained, "denoise": denoise(peer, weights), "iterate": iterate(peer)}))
 
 
 if __name__ == "__main__":

@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use burn::tensor::Tensor;
+use burn::tensor::activation::relu;
 
 use super::chunks::ranges;
 use super::custom::attach;
 use super::device::{largest_tensor, on_cpu};
-use super::host::{lend, tensor, vector};
+use super::host::{lend, tensor, values, vector};
 use super::winograd::{CHANNEL_STEP, correlate, filter_gradient, filters_to_points};
 
 /// Correlates pictures, taken as zero beyond their edges, with 3×3 filters.
@@ -19,12 +20,12 @@ use super::winograd::{CHANNEL_STEP, correlate, filter_gradient, filters_to_point
 /// - result: `[count, height, width, outputs]`
 pub fn conv3x3(pictures: Tensor<4>, weights: Tensor<2>) -> Tensor<4> {
     let (input, filters) = (pictures.clone().without_autodiff(), weights.clone().without_autodiff());
-    let output = Filters::new(filters.clone()).apply(input.clone());
+    let output = Filters::new(filters.clone()).apply(input.clone(), Then::Nothing);
     attach([pictures.flatten(0, 3), weights.flatten(0, 1)], output, move |which, upstream| {
         let ([count, height, width, inputs], outputs) = (input.dims(), filters.dims()[1]);
         if which == 0 {
             let turned = filters.clone().reshape([9, inputs, outputs]).flip([0]).swap_dims(1, 2);
-            Filters::new(turned.reshape([9 * outputs, inputs])).apply(upstream).flatten(0, 3)
+            Filters::new(turned.reshape([9 * outputs, inputs])).apply(upstream, Then::Nothing).flatten(0, 3)
         } else if suits_winograd(&input, outputs) {
             vector(filter_gradient(&lend(&input), input.dims(), &lend(&upstream)), &input.device())
         } else {
@@ -44,6 +45,24 @@ fn suits_winograd(pictures: &Tensor<4>, outputs: usize) -> bool {
     on_cpu(&pictures.device()) && [pictures.dims()[3], outputs].iter().all(|count| count.is_multiple_of(CHANNEL_STEP))
 }
 
+/// What follows a convolution. [`Filters`] do it as they store their result, which saves a pass and a copy.
+#[allow(clippy::large_enum_variant, reason = "there is one at a time")]
+pub enum Then {
+    Nothing,
+    Relu,
+    Add(Tensor<4>),
+}
+
+impl Then {
+    pub fn after(self, convolved: Tensor<4>) -> Tensor<4> {
+        match self {
+            Self::Nothing => convolved,
+            Self::Relu => relu(convolved),
+            Self::Add(other) => convolved + other,
+        }
+    }
+}
+
 /// The weights of [`conv3x3`] where no gradient is wanted. They are transformed once, however often they are used,
 /// which on a small picture is most of the work.
 pub struct Filters {
@@ -56,18 +75,18 @@ impl Filters {
         Self { weights, points: OnceLock::new() }
     }
 
-    pub fn apply(&self, pictures: Tensor<4>) -> Tensor<4> {
+    pub fn apply(&self, pictures: Tensor<4>, then: Then) -> Tensor<4> {
         let ([count, height, width, _], outputs) = (pictures.dims(), self.weights.dims()[1]);
         if !suits_winograd(&pictures, outputs) {
             let most = largest_tensor(&pictures.device());
-            return plain(pictures, &self.weights, most);
+            return then.after(plain(pictures, &self.weights, most));
         }
         let points = self.points.get_or_init(|| filters_to_points(&lend(&self.weights)));
-        tensor(
-            correlate(&lend(&pictures), pictures.dims(), points),
-            [count, height, width, outputs],
-            &pictures.device(),
-        )
+        let least = if matches!(then, Then::Relu) { 0.0 } else { f32::NEG_INFINITY };
+        let mut result =
+            if let Then::Add(other) = then { values(other) } else { vec![0.0; count * height * width * outputs] };
+        correlate(&lend(&pictures), pictures.dims(), points, &mut result, least);
+        tensor(result, [count, height, width, outputs], &pictures.device())
     }
 }
 
@@ -100,9 +119,18 @@ mod tests {
     use burn::tensor::ops::ConvOptions;
 
     use super::*;
-    use crate::compute::testing::{assert_close, assert_gradient, devices, noise};
-    use crate::compute::values;
+    use crate::compute::testing::{assert_close, assert_gradient, devices, gpus, launches, noise};
     use crate::frames::ArrayExt;
+
+    #[test]
+    fn on_a_gpu_a_layer_takes_few_launches_for_any_number_of_pictures() {
+        for (device, count) in gpus().flat_map(|device| [(device.clone(), 1), (device, 40)]) {
+            let pictures = Tensor::ones([count, 20, 20, 16], &device);
+            let filters = Filters::new(Tensor::ones([9 * 16, 16], &device));
+            let each = launches(|| filters.apply(pictures, Then::Relu));
+            assert!((1..=8).contains(&each), "{each} for {count} pictures");
+        }
+    }
 
     #[test]
     fn it_matches_burn_s_convolution_and_finite_differences() {
@@ -118,6 +146,11 @@ mod tests {
                 let expected = values(expected);
                 assert_close(&values(conv3x3(pictures.clone(), weights.clone())), &expected, 1e-5);
                 assert_close(&values(plain(pictures.clone(), &weights, 30_000)), &expected, 1e-5);
+                let (convolved, filters) = (conv3x3(pictures.clone(), weights.clone()), Filters::new(weights.clone()));
+                for then in [|_| Then::Relu, |like: Tensor<4>| Then::Add(like.sin())] {
+                    let fused = filters.apply(pictures.clone(), then(convolved.clone()));
+                    assert_close(&values(fused), &values(then(convolved.clone()).after(convolved.clone())), 1e-6);
+                }
                 assert_gradient(&pictures, |pictures| conv3x3(pictures, weights.clone()).square().sum());
                 assert_gradient(&weights, |weights| conv3x3(pictures.clone(), weights).square().sum());
             }

@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
+use rustfft::algorithm::BluesteinsAlgorithm;
 use rustfft::num_complex::Complex32;
-use rustfft::{Fft, FftPlanner};
+use rustfft::{Fft, FftDirection, FftPlanner};
 
 use super::simd::vectorised;
 
@@ -29,11 +30,27 @@ pub struct Work {
     scratch: Vec<Complex32>,
 }
 
+/// rustfft takes a prime factor by Rader's algorithm. For a short length with a large one, Bluestein's on a power of two is
+/// quicker: by a quarter at 127, and threefold at 118.
+fn planned(planner: &mut FftPlanner<f32>, length: usize, direction: FftDirection) -> Arc<dyn Fft<f32>> {
+    const LONGEST: usize = 256;
+    const SMALL_FACTOR: usize = 50;
+    let is_prime = |number: usize| (2..=number.isqrt()).all(|factor| !number.is_multiple_of(factor));
+    if length <= LONGEST && (SMALL_FACTOR..=length).any(|factor| length.is_multiple_of(factor) && is_prime(factor)) {
+        return Arc::new(BluesteinsAlgorithm::new(
+            length,
+            planner.plan_fft((2 * length).next_power_of_two(), direction),
+        ));
+    }
+    planner.plan_fft(length, direction)
+}
+
 impl Plan {
     pub fn new(shape: &[usize]) -> Self {
         static PLANNER: LazyLock<Mutex<FftPlanner<f32>>> = LazyLock::new(|| Mutex::new(FftPlanner::new()));
         let mut planner = PLANNER.lock().unwrap_or_else(PoisonError::into_inner);
-        let axes = shape.iter().map(|&length| [planner.plan_fft_forward(length), planner.plan_fft_inverse(length)]);
+        let both = [FftDirection::Forward, FftDirection::Inverse];
+        let axes = shape.iter().map(|&length| both.map(|direction| planned(&mut planner, length, direction)));
         Self { axes: axes.collect(), size: shape.iter().product() }
     }
 

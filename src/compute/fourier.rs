@@ -8,11 +8,11 @@ use rustfft::num_complex::Complex32;
 
 use super::custom::attach;
 use super::device::on_cpu;
-use super::dft::Products;
 use super::fft::{Plan, Work};
 use super::host::{indices, lend, tensor, vector};
 use super::simd::vectorised;
-use super::spectrum::{Spectra, Spectrum, conjugate, multiply};
+use super::spectrum::{Spectra, Spectrum};
+use super::stockham::Stockham;
 use crate::frames::{Array, ArrayExt};
 
 /// Transforms between real frames of one shape and their spectra. Frames are flat: `[count, size]`.
@@ -20,8 +20,8 @@ use crate::frames::{Array, ArrayExt};
 pub struct Fourier {
     shape: Vec<usize>,
     pub(super) plan: Arc<Plan>,
-    /// Present where the transforms run as tensor operations instead of on rustfft.
-    pub(super) products: Option<Arc<Products>>,
+    /// Present where the transforms run on a GPU instead of on rustfft.
+    pub(super) gpu: Option<Arc<Stockham>>,
     /// The position of each frequency's negative.
     mirror: Tensor<1, Int>,
     device: Device,
@@ -41,14 +41,10 @@ impl std::fmt::Debug for Fourier {
 
 impl Fourier {
     pub fn new(shape: &[usize], device: &Device) -> Self {
-        Self::build(shape, device, !on_cpu(device))
-    }
-
-    pub(super) fn build(shape: &[usize], device: &Device, as_products: bool) -> Self {
         Self {
             shape: shape.to_vec(),
             plan: Arc::new(Plan::new(shape)),
-            products: as_products.then(|| Products::new(shape, device)).flatten().map(Arc::new),
+            gpu: (!on_cpu(device)).then(|| Stockham::new(shape, device)).flatten().map(Arc::new),
             mirror: indices(positions(shape, &vec![0; shape.len()], true), device),
             device: device.clone(),
         }
@@ -103,9 +99,9 @@ impl Fourier {
     pub fn spectra(&self, frames: Tensor<2>) -> Spectra {
         let [count, size] = frames.dims();
         let shape = [count.div_ceil(2), size, 2];
-        let pairs = if let Some(products) = &self.products {
+        let pairs = if let Some(gpu) = &self.gpu {
             let even = if count % 2 == 0 { frames } else { frames.pad([(0, 1), (0, 0)], 0.0) };
-            products.forward(even.reshape([shape[0], 2, size]).swap_dims(1, 2))
+            gpu.forward(even.reshape([shape[0], 2, size]).swap_dims(1, 2))
         } else {
             let (frames, mut pairs) = (lend(&frames), Vec::with_capacity(shape.iter().product()));
             self.plan.with_work(
@@ -126,9 +122,9 @@ impl Fourier {
     /// The frames `[count, size]` that have these spectra, each convolved with `filter` if given.
     pub fn frames(&self, spectra: &Spectra, filter: Option<&Spectrum>) -> Tensor<2> {
         let ([pairs, size, _], count) = (spectra.pairs.dims(), spectra.count);
-        if let Some(products) = &self.products {
+        if let Some(gpu) = &self.gpu {
             let filtered = filter.map_or_else(|| spectra.clone(), |filter| self.filtered(spectra, filter));
-            let frames = products.inverse(filtered.pairs).swap_dims(1, 2).reshape([2 * pairs, size]);
+            let frames = gpu.inverse(filtered.pairs).swap_dims(1, 2).reshape([2 * pairs, size]);
             return frames.narrow(0, 0, count) / size as f32;
         }
         let (input, filter) = (lend(&spectra.pairs), filter.map(|filter| [lend(&filter.re), lend(&filter.im)]));
@@ -153,8 +149,8 @@ impl Fourier {
 
     /// The spectra of the frames, each convolved with `filter`.
     pub fn filtered(&self, spectra: &Spectra, filter: &Spectrum) -> Spectra {
-        let pairs = if self.products.is_some() {
-            multiply(spectra.pairs.clone(), filter.interleaved())
+        let pairs = if let Some(gpu) = &self.gpu {
+            gpu.multiply(spectra.pairs.clone(), filter.interleaved(), false)
         } else {
             let (input, re, im) = (lend(&spectra.pairs), lend(&filter.re), lend(&filter.im));
             let mut output = Vec::with_capacity(input.len() / 2);
@@ -174,8 +170,8 @@ impl Fourier {
 
     /// The same as the spectra of one frame, which is quicker if it is only added to others and transformed back.
     pub fn correlation(&self, a: &Spectra, b: &Spectra) -> Spectra {
-        let pairs = if self.products.is_some() {
-            multiply(conjugate(a.pairs.clone()), b.pairs.clone()).sum_dim(0)
+        let pairs = if let Some(gpu) = &self.gpu {
+            gpu.multiply(a.pairs.clone(), b.pairs.clone(), true).sum_dim(0)
         } else {
             let (a, b, mut sum) = (lend(&a.pairs), lend(&b.pairs), vec![0.0; 2 * self.size()]);
             vectorised(

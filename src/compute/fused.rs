@@ -1,19 +1,19 @@
 //! Formulas over whole volumes in one pass, outside the autodiff graph.
 //!
-//! A formula is written once, for any [`Real`]. On a GPU that is a tensor, and on the CPU a few values in registers.
+//! A formula is written once, for any [`Real`]. On a GPU that is a tensor, and on the CPU a vector register.
 
 use std::ops::{Add, Div, Mul, Sub};
 
 use burn::tensor::Tensor;
+use pulp::Simd;
 use rayon::prelude::*;
 
 use super::device::on_cpu;
 use super::host::{lend, tensor, values};
-use super::simd::vectorised;
 
-/// The values that are worked on together, and those that are worth a turn of a thread.
-const LANES: usize = 32;
-const BLOCK: usize = 32 * LANES;
+/// The values that are worth a turn of a thread; and the most in a vector.
+const BLOCK: usize = 1024;
+const WIDEST: usize = 16;
 
 /// Numbers that are worked on element by element.
 pub trait Real:
@@ -59,36 +59,44 @@ pub fn fused<const N: usize, F: Formula<N>>(formula: &F, own: Tensor<2>, inputs:
     let (lent, mut own) = (inputs.map(lend), values(own));
     let inputs = lent.each_ref().map(|values| &values[..size]);
     own.par_chunks_mut(BLOCK).enumerate().for_each(|(block, own)| {
-        let start = block * BLOCK;
-        vectorised(
-            #[inline(always)]
-            || {
-                if start >= formula.reach() && start + BLOCK + formula.reach() <= size {
-                    return update::<N, false>(formula, own, start, inputs);
-                }
-                let mut whole = [0.0; BLOCK];
-                whole[..own.len()].copy_from_slice(own);
-                update::<N, true>(formula, &mut whole, start, inputs);
-                own.copy_from_slice(&whole[..own.len()]);
-            },
-        );
+        pulp::Arch::new().dispatch(Block { formula, own, start: block * BLOCK, inputs });
     });
     tensor(own, [1, size], &device)
 }
 
-#[inline(always)]
-fn update<const N: usize, const WRAPS: bool>(
-    formula: &impl Formula<N>,
-    own: &mut [f32],
+struct Block<'a, const N: usize, F> {
+    formula: &'a F,
+    own: &'a mut [f32],
     start: usize,
-    inputs: [&[f32]; N],
-) {
-    for (i, lanes) in own.as_chunks_mut().0.iter_mut().enumerate() {
-        let mut runs = [Run::<WRAPS> { values: &[], start: start + i * LANES }; N];
-        for (run, values) in runs.iter_mut().zip(&inputs) {
-            run.values = values;
+    inputs: [&'a [f32]; N],
+}
+
+impl<const N: usize, F: Formula<N>> pulp::WithSimd for Block<'_, N, F> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let (reach, own) = (self.formula.reach(), self.own);
+        if self.start >= reach && self.start + BLOCK + reach <= self.inputs[0].len() {
+            return Block { own, ..self }.update::<S, false>(simd);
         }
-        *lanes = formula.value(Lanes(*lanes), runs).0;
+        let mut whole = [0.0; BLOCK];
+        whole[..own.len()].copy_from_slice(own);
+        Block { own: &mut whole, ..self }.update::<S, true>(simd);
+        own.copy_from_slice(&whole[..own.len()]);
+    }
+}
+
+impl<const N: usize, F: Formula<N>> Block<'_, N, F> {
+    #[inline(always)]
+    fn update<S: Simd, const WRAPS: bool>(self, simd: S) {
+        for (vector, own) in S::as_mut_simd_f32s(&mut self.own[..BLOCK]).0.iter_mut().enumerate() {
+            let mut runs = [Run::<S, WRAPS> { simd, values: &[], start: self.start, vector }; N];
+            for (run, values) in runs.iter_mut().zip(&self.inputs) {
+                run.values = values;
+            }
+            *own = self.formula.value(Lanes(simd, *own), runs).1;
+        }
     }
 }
 
@@ -123,84 +131,80 @@ impl Operand for &Tensor<2> {
 }
 
 #[derive(Clone, Copy)]
-struct Lanes([f32; LANES]);
+struct Lanes<S: Simd>(S, S::f32s);
 
+/// One `vector` of the block that begins at `start`.
 #[derive(Clone, Copy)]
-struct Run<'a, const WRAPS: bool> {
+struct Run<'a, S, const WRAPS: bool> {
+    simd: S,
     values: &'a [f32],
     start: usize,
+    vector: usize,
 }
 
-impl<const WRAPS: bool> Operand for Run<'_, WRAPS> {
-    type Value = Lanes;
+impl<S: Simd, const WRAPS: bool> Operand for Run<'_, S, WRAPS> {
+    type Value = Lanes<S>;
 
     #[inline(always)]
-    fn at(&self, offset: isize) -> Lanes {
+    fn at(&self, offset: isize) -> Lanes<S> {
         #[cold]
-        fn wrapped(values: &[f32], start: isize) -> [f32; LANES] {
+        fn wrapped(values: &[f32], start: isize) -> [f32; WIDEST] {
             std::array::from_fn(|i| values[(start + i as isize).rem_euclid(values.len() as isize) as usize])
         }
         let start = self.start.wrapping_add_signed(offset);
-        Lanes(match self.values.get(start..).and_then(<[f32]>::first_chunk) {
-            Some(&run) => run,
-            None if WRAPS => wrapped(self.values, start as isize),
+        let vector = match self.values.get(start..).and_then(<[f32]>::first_chunk::<BLOCK>) {
+            Some(block) => S::as_simd_f32s(block).0[self.vector],
+            None if WRAPS => {
+                S::as_simd_f32s(&wrapped(self.values, start as isize + (self.vector * S::F32_LANES) as isize)).0[0]
+            }
             None => unreachable!("a formula knows its reach"),
-        })
-    }
-}
-
-impl Lanes {
-    #[inline(always)]
-    fn with(mut self, other: Self, combine: impl Fn(f32, f32) -> f32) -> Self {
-        for i in 0..LANES {
-            self.0[i] = combine(self.0[i], other.0[i]);
-        }
-        self
+        };
+        Lanes(self.simd, vector)
     }
 }
 
 macro_rules! operators {
-    ($($name:ident $method:ident),*) => {$(
-        impl $name for Lanes {
+    ($($name:ident $method:ident $instruction:ident),*) => {$(
+        impl<S: Simd> $name for Lanes<S> {
             type Output = Self;
 
             #[inline(always)]
             fn $method(self, other: Self) -> Self {
-                self.with(other, f32::$method)
+                Self(self.0, self.0.$instruction(self.1, other.1))
             }
         }
 
-        impl $name<f32> for Lanes {
+        impl<S: Simd> $name<f32> for Lanes<S> {
             type Output = Self;
 
             #[inline(always)]
             fn $method(self, other: f32) -> Self {
-                self.$method(Self([other; LANES]))
+                self.$method(Self(self.0, self.0.splat_f32s(other)))
             }
         }
     )*};
 }
-operators!(Add add, Sub sub, Mul mul, Div div);
+operators!(Add add add_f32s, Sub sub sub_f32s, Mul mul mul_f32s, Div div div_f32s);
 
-impl Real for Lanes {
+impl<S: Simd> Real for Lanes<S> {
     #[inline(always)]
     fn larger(self, other: Self) -> Self {
-        self.with(other, |own, other| if own > other { own } else { other })
+        Self(self.0, self.0.max_f32s(self.1, other.1))
     }
 
     #[inline(always)]
     fn at_least(self, least: f32) -> Self {
-        self.larger(Self([least; LANES]))
+        self.larger(Self(self.0, self.0.splat_f32s(least)))
     }
 
     #[inline(always)]
     fn size(self) -> Self {
-        self.with(self, |own, _| own.abs())
+        Self(self.0, self.0.abs_f32s(self.1))
     }
 
     #[inline(always)]
     fn inverse(self) -> Self {
-        self.with(self, |own, _| own.recip())
+        Self(self.0, self.0.splat_f32s(1.0)) / self
     }
 }
 

@@ -70,6 +70,22 @@ pub fn interleaved<const N: usize>(columns: [Tensor<1>; N]) -> Tensor<2> {
     tensor(rows.into_flattened(), [size, N], &device)
 }
 
+/// The tensor with its two middle axes swapped.
+pub fn swapped(all: Tensor<4>) -> Tensor<4> {
+    let ([count, rows, columns, run], device) = (all.dims(), all.device());
+    if !on_cpu(&device) || all.is_tracked() {
+        return all.swap_dims(1, 2);
+    }
+    // The CPU backends move the last axis one value at a time.
+    let (lent, mut values) = (lend(&all), Vec::with_capacity(count * rows * columns * run));
+    for block in lent.chunks(rows * columns * run) {
+        for (column, row) in (0..columns).flat_map(|column| (0..rows).map(move |row| (column, row))) {
+            values.extend_from_slice(&block[(row * columns + column) * run..][..run]);
+        }
+    }
+    tensor(values, [count, columns, rows, run], &device)
+}
+
 /// A tensor's values in C order, without a copy where the backend allows it.
 pub(super) enum Lent {
     Shared(FlexTensor),

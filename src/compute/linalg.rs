@@ -36,8 +36,3 @@ pub fn matrix_power(matrix: Tensor<2>, power: f32, floor: f32) -> Tensor<2> {
     let gains = eigenvalues.iter().map(|value| value.max(least).powf(power)).collect();
     (vectors.clone() * tensor(gains, [1, eigenvalues.len()], &vectors.device())).matmul(vectors.transpose())
 }
-
-/// The inner product `[count, 1]` of each row of `a` with the same row of `b`.
-pub fn row_dots(a: &Tensor<2>, b: &Tensor<2>) -> Tensor<2> {
-    (a.clone() * b.clone()).sum_dim(1)
-}

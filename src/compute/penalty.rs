@@ -28,7 +28,7 @@ impl Fourier {
     /// Each pair of frames stays in cache from the inverse transform, through the penalty, to the
     /// forward transform of its slope, so the gradient is ready when autodiff asks for it.
     pub fn fused_penalty(&self, spectra: &Spectra, kernel: Tensor<1>, penalty: Penalty) -> Option<Tensor<1>> {
-        if self.products.is_some() {
+        if self.gpu.is_some() {
             return None;
         }
         let (size, plan) = (self.size(), &self.plan);

@@ -135,15 +135,3 @@ impl Sub for Spectra {
 pub(super) fn parts(complex: Tensor<3>) -> [Tensor<3>; 2] {
     [complex.clone().narrow(2, 0, 1), complex.narrow(2, 1, 1)]
 }
-
-/// The product of complex tensors `[count or 1, size, 2]`.
-pub(super) fn multiply(a: Tensor<3>, b: Tensor<3>) -> Tensor<3> {
-    let ([a, b], [c, d]) = (parts(a), parts(b));
-    Tensor::cat(vec![a.clone() * c.clone() - b.clone() * d.clone(), a * d + b * c], 2)
-}
-
-/// The complex conjugate of `[count, size, 2]`.
-pub(super) fn conjugate(complex: Tensor<3>) -> Tensor<3> {
-    let [re, im] = parts(complex);
-    Tensor::cat(vec![re, -im], 2)
-}

@@ -62,6 +62,27 @@ impl Trips {
     }
 }
 
+thread_local!(static LAUNCHES: Cell<usize> = Cell::default());
+
+/// The kernels that `job` launches on a GPU.
+pub fn launches<T>(job: impl FnOnce() -> T) -> usize {
+    #[cfg(feature = "wgpu")]
+    {
+        use burn_cubecl::cubecl::logging::{LaunchObservation, LaunchObserver};
+        struct Counter;
+        impl LaunchObserver for Counter {
+            fn launched(&self, _: &'static str) {
+                LAUNCHES.set(LAUNCHES.get() + 1);
+            }
+        }
+        static WATCHING: std::sync::Once = std::sync::Once::new();
+        WATCHING.call_once(|| std::mem::forget(LaunchObservation::new(std::sync::Arc::new(Counter))));
+    }
+    LAUNCHES.take();
+    job();
+    LAUNCHES.take()
+}
+
 /// Standard Gaussian values.
 pub fn noise(shape: &[usize], stream: usize) -> Array {
     let mut random = rand::rngs::Xoshiro256PlusPlus::seed_from_u64(stream as u64);

@@ -3,7 +3,7 @@
 use burn::tensor::Tensor;
 
 use super::gradient::Gradient;
-use crate::compute::{row_dots, scalar};
+use crate::compute::{add_to_rows, row_dots, scalar};
 
 /// Conjugate gradients stop once the residual has fallen to this share of its size at the first guess,
 /// or after this many steps. With a few times more, a wide blur's unseen margin rings in `benches/known_blur.py`.
@@ -90,14 +90,14 @@ pub(super) fn conjugate_gradients<'a>(
             let curved = normal(&direction);
             let going = size.clone().greater(enough.clone()).float();
             let step = size.clone() * going.clone() / row_dots(&direction, &curved).clamp_min(f32::MIN_POSITIVE);
-            (x, residual) = (x + direction.clone() * step.clone(), residual - curved * step);
+            (x, residual) = (add_to_rows(x, &step, &direction), add_to_rows(residual, &-step, &curved));
             let descent = precondition(residual.clone());
             let next = row_dots(&residual, &descent);
             if scalar((next.clone() - enough.clone()).max()) <= 0.0 {
                 break;
             }
             (direction, size) =
-                (descent + direction * (next.clone() * going / size.clamp_min(f32::MIN_POSITIVE)), next);
+                (add_to_rows(descent, &(next.clone() * going / size.clamp_min(f32::MIN_POSITIVE)), &direction), next);
         }
         x
     })

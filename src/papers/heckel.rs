@@ -120,7 +120,8 @@ mod tests {
         for operator in [Masked::samples(None), mask, Masked::whole(Matrix::new(draw(&[25, 60], 2)))] {
             let problem = Problem { generator: &generator, measured: operator.apply(draw(&[3, 60], 3)), operator };
             assert_gradient(&draw(&[3, 4], 4), |latents| problem.loss(latents));
-            assert!(problem.descend(draw(&[3, 4], 4), 1e4, 50, true, &context).is_err());
+            let wild = problem.descend(draw(&[3, 4], 4), 1e4, 50, true, &context);
+            assert!(wild.unwrap_err().to_string().contains("diverged"));
         }
     }
 }

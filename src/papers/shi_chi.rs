@@ -172,7 +172,7 @@ pub fn read_out(observations: &Observations, h: Tensor<1>) -> Spectrum {
 mod tests {
     use super::*;
     use crate::compute::rows;
-    use crate::compute::testing::{Trips, assert_close, assert_gradient, devices, gpus, noise};
+    use crate::compute::testing::{Trips, assert_close, assert_gradient, devices, gpus, launches, noise};
 
     const FIXED: Algorithm = Algorithm {
         penalty: Penalty::LogCosh { mu: 0.1 },
@@ -217,9 +217,9 @@ mod tests {
     }
 
     #[test]
-    fn on_a_gpu_a_fixed_step_never_visits_the_host() {
-        for device in gpus() {
-            let (frames, context) = (noise(&[20, 16], 1), Context::on(device));
+    fn on_a_gpu_a_fixed_step_never_visits_the_host_and_takes_few_launches_for_any_number_of_frames() {
+        for (device, count) in gpus().flat_map(|device| [(device.clone(), 20), (device, 2000)]) {
+            let (frames, context) = (noise(&[count, 16], 1), Context::on(device));
             let stack = Stack::new(&frames).unwrap();
             let observations = precondition(&stack, 0.3, false, &context).unwrap();
             let descend = |iterations| {
@@ -227,6 +227,8 @@ mod tests {
                 Algorithm { iterations, ..FIXED }.descend(&observations, start, |_| (), &context)
             };
             assert_eq!(Trips::of_an_iteration(descend), Trips::default());
+            let each = launches(|| descend(3)) - launches(|| descend(2));
+            assert!((1..=80).contains(&each), "{each} for {count} frames");
         }
     }
 }

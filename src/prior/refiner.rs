@@ -91,6 +91,6 @@ impl Prior for Refiner<'_> {
 
 /// A generator's `noisy` samples `[count, height, width]` without their noise; see [`view::guided`].
 pub fn refined(network: &UNet, noisy: Tensor<3>, sigmas: Tensor<3>, fit: Tensor<3>) -> Tensor<3> {
-    let found = network.forward(&view::guided(&network.architecture, noisy.clone(), sigmas.clone(), fit));
+    let found = Frozen::new(network).forward(&view::guided(&network.architecture, noisy.clone(), sigmas.clone(), fit));
     noisy - found.squeeze_dim::<3>(3).clamp(-LARGEST_GAUSSIAN, LARGEST_GAUSSIAN) * sigmas
 }

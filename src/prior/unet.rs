@@ -4,10 +4,9 @@ use std::collections::HashMap;
 
 use burn::module::{Module, Param, ParamId};
 use burn::tensor::Tensor;
-use burn::tensor::activation::relu;
 use serde::{Deserialize, Serialize};
 
-use crate::compute::{Filters, conv3x3};
+use crate::compute::{Filters, Then, conv3x3, swapped};
 
 /// A U-Net's shape.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,7 +96,7 @@ impl Architecture {
 }
 
 /// Applies some 3×3 filters.
-type Convolve<'a> = &'a dyn Fn(Tensor<4>, &Param<Tensor<2>>) -> Tensor<4>;
+type Convolve<'a> = &'a dyn Fn(Tensor<4>, &Param<Tensor<2>>, Then) -> Tensor<4>;
 
 /// A network that is only applied, and so keeps its filters ready.
 pub struct Frozen<'a> {
@@ -118,19 +117,19 @@ impl<'a> Frozen<'a> {
 
     /// As [`UNet::forward`].
     pub fn forward(&self, features: &Features) -> Tensor<4> {
-        self.network.through(features, &|x, weights| self.filters[&weights.id].apply(x))
+        self.network.through(features, &|x, weights, then| self.filters[&weights.id].apply(x, then))
     }
 }
 
 impl UNet {
     /// The noise `[count, height, width, planes]` in the pictures. With no biases, it scales as the features do.
     pub(crate) fn forward(&self, features: &Features) -> Tensor<4> {
-        self.through(features, &|x, weights| conv3x3(x, weights.val()))
+        self.through(features, &|x, weights, then| then.after(conv3x3(x, weights.val())))
     }
 
     fn through(&self, features: &Features, conv: Convolve) -> Tensor<4> {
         let (top, mut skips) = (&self.down[0], Vec::new());
-        let mut x = top.forward(conv(features.cells.clone(), &top.entry), conv);
+        let mut x = top.forward(conv(features.cells.clone(), &top.entry, Then::Nothing), conv);
         for level in &self.down[1..] {
             skips.push(x.clone());
             x = level.forward(conv1x1(pixel_unshuffle(x), level.entry.val()), conv);
@@ -145,7 +144,9 @@ impl UNet {
 
 impl Level {
     fn forward(&self, input: Tensor<4>, conv: Convolve) -> Tensor<4> {
-        self.blocks.iter().fold(input, |x, block| conv(relu(conv(x.clone(), &block.first)), &block.second) + x)
+        self.blocks
+            .iter()
+            .fold(input, |x, block| conv(conv(x.clone(), &block.first, Then::Relu), &block.second, Then::Add(x)))
     }
 }
 
@@ -158,13 +159,13 @@ fn conv1x1(pictures: Tensor<4>, weights: Tensor<2>) -> Tensor<4> {
 /// Halves the resolution by moving each 2×2 cell into the channels.
 pub fn pixel_unshuffle(pictures: Tensor<4>) -> Tensor<4> {
     let [count, height, width, channels] = pictures.dims();
-    let cells = pictures.reshape([count * height / 2, 2, width / 2, 2 * channels]).swap_dims(1, 2);
+    let cells = swapped(pictures.reshape([count * height / 2, 2, width / 2, 2 * channels]));
     cells.reshape([count, height / 2, width / 2, 4 * channels])
 }
 
 /// Undoes [`pixel_unshuffle`].
 fn pixel_shuffle(pictures: Tensor<4>) -> Tensor<4> {
     let [count, height, width, channels] = pictures.dims();
-    let lines = pictures.reshape([count * height, width, 2, channels / 2]).swap_dims(1, 2);
+    let lines = swapped(pictures.reshape([count * height, width, 2, channels / 2]));
     lines.reshape([count, 2 * height, 2 * width, channels / 4])
 }

@@ -3,6 +3,7 @@
 //! Checkpoints were trained with the constants and the order here, so those are part of the format.
 
 use burn::tensor::{Device, Tensor};
+use rayon::prelude::*;
 
 use super::unet::{Architecture, Features, pixel_unshuffle};
 use crate::compute::{interleaved, tensor};
@@ -54,8 +55,8 @@ pub fn pictures(architecture: &Architecture, pictures: &[(&Array, &NoiseMap)], d
         let (mean, grain) = (noise.mean_level(), noise.grain.levels.map(|plane| plane.map(|band| band * GRAIN_SCALE)));
         let (detail, mean, levels) = (detail.values(), mean.values(), noise.levels.values());
         let (size, coloured) = (mean.len(), noisy.shape()[0] == 3);
-        for (y, x) in (0..extent[0]).flat_map(|y| (0..extent[1]).map(move |x| (y, x))) {
-            let (cell, at) = (&mut cells[(y / 2 * columns + x / 2) * shape[3]..][..shape[3]], y * extent[1] + x);
+        let show = |cell: &mut [f32], y: usize, x: usize| {
+            let at = y * extent[1] + x;
             let pixel = 2 * (y % 2 * 2 + x % 2);
             cell[pixel..][..2].copy_from_slice(&[detail[at], mean[at]]);
             if architecture.colours && coloured {
@@ -66,7 +67,12 @@ pub fn pictures(architecture: &Architecture, pictures: &[(&Array, &NoiseMap)], d
                 let bands = grain[..=usize::from(coloured)].as_flattened();
                 cell[19..].iter_mut().zip(bands).for_each(|(feature, band)| *feature = band * mean[at]);
             }
-        }
+        };
+        cells.par_chunks_mut(columns * shape[3]).enumerate().for_each(|(row, cells)| {
+            for y in 2 * row..extent[0].min(2 * row + 2) {
+                (0..extent[1]).for_each(|x| show(&mut cells[x / 2 * shape[3]..][..shape[3]], y, x));
+            }
+        });
     }
     Features { cells: tensor(all, shape, device), extent }
 }

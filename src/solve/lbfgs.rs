@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use burn::tensor::{Int, Tensor};
 
-use crate::compute::{indices, on_cpu, row_dots, value_and_gradient, values};
+use crate::compute::{add_to_rows, indices, on_cpu, row_dots, value_and_gradient, values};
 use crate::context::Context;
 use crate::error::{Result, require};
 
@@ -81,13 +81,13 @@ impl Lbfgs {
         let mut shares = Vec::with_capacity(MEMORY);
         for [step, change, weight] in self.memory.iter().rev() {
             let share = row_dots(step, &direction) * weight.clone();
-            direction = direction - change.clone() * share.clone();
+            direction = add_to_rows(direction, &-share.clone(), change);
             shares.push(share);
         }
         direction = direction * self.scale.clone();
         for ([step, change, weight], share) in self.memory.iter().zip(shares.into_iter().rev()) {
             let correction = share - row_dots(change, &direction) * weight.clone();
-            direction = direction + step.clone() * correction;
+            direction = add_to_rows(direction, &correction, step);
         }
         direction
     }
@@ -170,7 +170,7 @@ pub fn minimise(
 mod tests {
     use super::*;
     use crate::compute::rows;
-    use crate::compute::testing::{Trips, assert_close, devices, noise};
+    use crate::compute::testing::{Trips, assert_close, devices, launches, noise};
 
     #[derive(Clone)]
     struct Bowls {
@@ -204,6 +204,8 @@ mod tests {
             assert_close(&found, &values(centres.clone()), 1e-4);
             if !on_cpu(&device) {
                 assert_eq!((trips.uploads, Trips::of_an_iteration(solve)), (1, Trips { uploads: 0, reads: 1 }));
+                let each = launches(|| solve(10)) - launches(|| solve(9));
+                assert!((1..=160).contains(&each), "{each}");
             }
         }
     }
@@ -214,6 +216,7 @@ mod tests {
         let centres = rows(noise(&[3, 6], 1), &context.device);
         let bowls = Bowls { steepness: centres.clone().sqrt(), centres };
         let limits = Limits { iterations: 50, tolerance: 1e-4 };
-        assert!(minimise(&bowls, bowls.centres.zeros_like(), 1.0, limits, &context).is_err());
+        let failure = minimise(&bowls, bowls.centres.zeros_like(), 1.0, limits, &context).unwrap_err();
+        assert!(failure.to_string().contains("not finite"));
     }
 }

@@ -1,14 +1,12 @@
 use super::*;
-use crate::compute::testing::{assert_close, assert_gradient, devices, noise};
+use crate::compute::testing::{assert_close, assert_gradient, devices, gpus, launches, noise};
 use crate::compute::{rows, values};
 use crate::frames::{coordinates, stats};
 
-const SHAPES: [&[usize]; 7] = [&[1], &[13], &[600], &[6, 5], &[12, 17], &[1, 8], &[3, 4, 5]];
+const SHAPES: [&[usize]; 9] = [&[1], &[13], &[118], &[600], &[6, 5], &[12, 17], &[38, 18], &[1, 8], &[3, 4, 5]];
 
-/// Every way of transforming: each device's own, and matrix products on the CPU.
 fn fouriers(shape: &[usize]) -> impl Iterator<Item = Fourier> {
-    let own: Vec<_> = devices().iter().map(|device| Fourier::new(shape, device)).collect();
-    own.into_iter().chain([Fourier::build(shape, &Device::flex(), true)])
+    devices().into_iter().map(|device| Fourier::new(shape, &device))
 }
 
 fn naive_convolution(frame: &Array, kernel: &Array) -> Vec<f32> {
@@ -55,10 +53,23 @@ fn paired_frames_come_apart_into_their_own_spectra() {
 
 #[test]
 fn frequencies_are_in_the_spectrum_s_order() {
-    let fourier = Fourier::new(&[3, 4, 5], &Device::flex());
-    let delay = Array::from_fn(&[3, 3, 5], |at| f32::from(at == [2, 1, 4]));
-    let expected = fourier.per_frequency(|w| -(w[0] + 2.0 * w[2]).sin());
-    assert_close(&values(fourier.kernel(&delay).im), &values(expected.clone()), 1e-5);
-    let further = fourier.per_frequency(|w| -(w[0] + TAU / 3.0 + 2.0 * w[2]).sin());
-    assert_close(&values(expected.select(0, fourier.stepped(&[1, 0, 0]))), &values(further), 1e-5);
+    for fourier in fouriers(&[3, 4, 5]) {
+        let delay = Array::from_fn(&[3, 3, 5], |at| f32::from(at == [2, 1, 4]));
+        let expected = fourier.per_frequency(|w| -(w[0] + 2.0 * w[2]).sin());
+        assert_close(&values(fourier.kernel(&delay).im), &values(expected.clone()), 1e-5);
+        let further = fourier.per_frequency(|w| -(w[0] + TAU / 3.0 + 2.0 * w[2]).sin());
+        assert_close(&values(expected.select(0, fourier.stepped(&[1, 0, 0]))), &values(further), 1e-5);
+    }
+}
+
+#[test]
+fn on_a_gpu_a_transform_is_one_launch_for_each_factor_of_up_to_16() {
+    for device in gpus() {
+        for (shape, count, factors) in [([16, 16], 2, 2), ([128, 128], 40, 4), ([768, 1000], 2, 6)] {
+            let fourier = Fourier::new(&shape, &device);
+            let frames = rows(noise(&[count, fourier.size()], 1), &device);
+            // One more pairs the frames.
+            assert_eq!(launches(|| fourier.spectra(frames)), factors + 1, "{shape:?}");
+        }
+    }
 }

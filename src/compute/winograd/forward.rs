@@ -11,10 +11,11 @@ const ROWS: usize = 6;
 /// Patches transformed together, so that they stay in a core's cache.
 const BATCH: usize = 4 * ROWS;
 
-/// Correlates `source` `[count, height, width, inputs]` with `filters` as points `[6, 6, inputs, outputs]`.
-pub fn correlate(source: &[f32], [count, height, width, inputs]: [usize; 4], filters: &[f32]) -> Vec<f32> {
+/// Adds to the `result` the correlation of `source` `[count, height, width, inputs]` with `filters` as points
+/// `[6, 6, inputs, outputs]`, and raises the sums to the `least`.
+pub fn correlate(source: &[f32], shape: [usize; 4], filters: &[f32], result: &mut [f32], least: f32) {
+    let [_, height, width, inputs] = shape;
     let outputs = filters.len() / (36 * inputs);
-    let mut result = vec![0.0; count * height * width * outputs];
     // A band is four rows of one picture.
     let mut bands: Vec<Band> = (result
         .chunks_mut(height * width * outputs)
@@ -24,9 +25,8 @@ pub fn correlate(source: &[f32], [count, height, width, inputs]: [usize; 4], fil
     })
     .collect();
     bands.par_chunks_mut((8 * BATCH).div_ceil(width.div_ceil(4))).for_each(|bands| {
-        pulp::Arch::new().dispatch(Job { bands, filters, height, width, inputs, outputs });
+        pulp::Arch::new().dispatch(Job { bands, filters, height, width, inputs, outputs, least });
     });
-    result
 }
 
 struct Band<'a> {
@@ -42,6 +42,7 @@ struct Job<'a, 'b> {
     width: usize,
     inputs: usize,
     outputs: usize,
+    least: f32,
 }
 
 impl pulp::WithSimd for Job<'_, '_> {
@@ -49,7 +50,7 @@ impl pulp::WithSimd for Job<'_, '_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { bands, filters, height, width, inputs, outputs } = self;
+        let Self { bands, filters, height, width, inputs, outputs, least } = self;
         let (zero, lanes) = (simd.splat_f32s(0.0), S::F32_LANES);
         let (ins, outs, across) = (inputs / lanes, outputs / lanes, width.div_ceil(4));
         // One spare patch keeps the 36 points from falling into the same cache sets.
@@ -87,7 +88,7 @@ impl pulp::WithSimd for Job<'_, '_> {
                     for x in 0..(width - left).min(4) {
                         for (y, value) in gather(simd, column(&rows, x)).into_iter().enumerate() {
                             if let Some(place) = output.get_mut((y * width + left + x) * outs + v) {
-                                *place = value;
+                                *place = simd.max_f32s(simd.splat_f32s(least), simd.add_f32s(*place, value));
                             }
                         }
                     }

@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 use super::background::DARKEST;
 use super::psf::{Psf, STRETCHES};
 use super::region::{Place, Region};
-use crate::compute::vectorised;
+use crate::compute::{dot, vectorised};
 
 /// The values that are summed side by side.
 const LANES: usize = 16;
@@ -61,17 +61,6 @@ pub struct Fit {
     jacobian: Vec<f32>,
     /// In noise levels.
     residual: Vec<f32>,
-}
-
-#[inline(always)]
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let mut sums = [0.0; LANES];
-    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
-        sums = from_fn(|i| sums[i] + a[i] * b[i]);
-    }
-    let halves: [f32; 8] = from_fn(|i| sums[i] + sums[i + 8]);
-    let quarters: [f32; 4] = from_fn(|i| halves[i] + halves[i + 4]);
-    (quarters[0] + quarters[2]) + (quarters[1] + quarters[3])
 }
 
 /// Poisson's deviance by Loader's series, which needs no logarithm and does not cancel.
