@@ -131,12 +131,19 @@ impl Source for Raw {
     }
 
     fn read(&self, range: Range<usize>) -> Result<Vec<f32>> {
-        let mut part = vec![0; range.len() * self.number.bytes];
-        let mut bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
-        bytes.seek(SeekFrom::Start(self.offset + (range.start * self.number.bytes) as u64)).map_err(unreadable)?;
-        bytes.read_exact(&mut part).map_err(unreadable)?;
-        drop(bytes);
-        self.number.decode(&part)
+        /// The values that are decoded while their bytes are still in a core's cache.
+        const BLOCK: usize = 1 << 15;
+        let (size, mut values) = (self.number.bytes, Vec::with_capacity(range.len()));
+        let mut block = vec![0; range.len().min(BLOCK) * size];
+        for first in range.clone().step_by(BLOCK) {
+            let block = &mut block[..(range.end - first).min(BLOCK) * size];
+            let mut bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
+            bytes.seek(SeekFrom::Start(self.offset + (first * size) as u64)).map_err(unreadable)?;
+            bytes.read_exact(block).map_err(unreadable)?;
+            drop(bytes);
+            values.extend(self.number.decode(block)?);
+        }
+        Ok(values)
     }
 }
 

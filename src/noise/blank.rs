@@ -13,25 +13,43 @@ pub fn shortest_run(equal: f32) -> usize {
     ((BY_CHANCE.ln() / equal.recip().ln()) as usize).max(SHORTEST)
 }
 
+/// A row or a column in some planes' values.
+#[derive(Clone, Copy)]
+struct Line {
+    start: usize,
+    step: usize,
+    length: usize,
+}
+
+impl Line {
+    /// All those of planes `[..., height, width]`, or of one trace.
+    fn all(shape: &[usize]) -> impl Iterator<Item = Self> + use<> {
+        let (size, width) = (shape.iter().product(), shape[shape.len() - 1]);
+        let height = shape.iter().rev().nth(1).map_or(1, |&height| height);
+        let rows = (0..size).step_by(width).map(move |start| Self { start, step: 1, length: width });
+        let tops = (0..size).step_by(width * height).flat_map(move |plane| plane..plane + width);
+        rows.chain(tops.filter(move |_| height > 1).map(move |start| Self { start, step: width, length: height }))
+    }
+
+    fn at(self, i: usize) -> usize {
+        self.start + i * self.step
+    }
+}
+
 /// Whether each value of `planes` `[..., height, width]` lies in a run of at least this length, along a row or a column.
 pub fn in_runs(planes: &Array, shortest: usize) -> Vec<bool> {
-    let (values, width) = (planes.values(), planes.shape()[planes.ndim() - 1]);
-    let height = planes.shape().iter().rev().nth(1).map_or(1, |&height| height);
-    let (mut blank, mut down) = (vec![false; values.len()], vec![0; width]);
-    for (row, line) in values.chunks_exact(width).enumerate() {
-        let mut start = row * width;
-        for run in line.chunk_by(|a, b| a == b) {
-            if run.len() >= shortest {
-                blank[start..][..run.len()].fill(true);
+    let (values, mut blank) = (planes.values(), vec![false; planes.len()]);
+    for line in Line::all(planes.shape()) {
+        // No such run fits between two probes, so most values are never looked at.
+        let mut probe = shortest - 1;
+        while probe < line.length {
+            let same = |&i: &usize| values[line.at(i)] == values[line.at(probe)];
+            let first = probe - (0..probe).rev().take_while(same).count();
+            let last = probe + (probe + 1..line.length).take_while(same).count();
+            if last - first + 1 >= shortest {
+                (first..=last).for_each(|i| blank[line.at(i)] = true);
             }
-            start += run.len();
-        }
-        for (x, length) in down.iter_mut().enumerate() {
-            let at = row * width + x;
-            *length = if row % height > 0 && values[at] == values[at - width] { *length + 1 } else { 1 };
-            if *length >= shortest {
-                (0..if *length == shortest { shortest } else { 1 }).for_each(|back| blank[at - back * width] = true);
-            }
+            probe = last + shortest;
         }
     }
     blank
@@ -40,15 +58,11 @@ pub fn in_runs(planes: &Array, shortest: usize) -> Vec<bool> {
 /// One trace, picture or volume with NaN where it is blank: in whole lines of one value, and in runs that its noise would have
 /// broken. Where such runs are most of it, it has no noise, and they stay.
 pub fn without_blanks(mut frame: Array) -> Array {
-    let (values, mut blanked, width) = (frame.values(), frame.clone(), frame.shape()[frame.ndim() - 1]);
-    let height = frame.shape().iter().rev().nth(1).map_or(1, |&height| height);
-    let rows = (0..values.len()).step_by(width).map(|start| (start, 1, width));
-    let columns = (0..values.len())
-        .step_by(width * height)
-        .flat_map(|plane| (plane..plane + width).map(|start| (start, width, height)));
-    for (start, step, length) in rows.chain(columns).filter(|&(.., length)| length >= SHORTEST) {
-        if (1..length).all(|i| values[start + i * step] == values[start]) {
-            blanked.values_mut()[start..].iter_mut().step_by(step).take(length).for_each(|value| *value = f32::NAN);
+    let (values, mut blanked) = (frame.values(), frame.clone());
+    for line in Line::all(frame.shape()).filter(|line| line.length >= SHORTEST) {
+        if (1..line.length).all(|i| values[line.at(i)] == values[line.start]) {
+            let blanked = blanked.values_mut();
+            (0..line.length).for_each(|i| blanked[line.at(i)] = f32::NAN);
         }
     }
     let values = blanked.values();
@@ -61,4 +75,27 @@ pub fn without_blanks(mut frame: Array) -> Array {
         *value = if blank && noisy { f32::NAN } else { own };
     }
     frame
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compute::testing::noise;
+
+    #[test]
+    fn the_probes_find_every_run_that_a_full_search_does() {
+        let planes = noise(&[2, 23, 31], 1).mapv(|value| f32::from(value > 0.8));
+        for shortest in [2, 5, 9] {
+            let in_run = |at: &[usize], axis: usize| {
+                let same = |&i: &usize| planes[&[&at[..axis], &[i], &at[axis + 1..]].concat()[..]] == planes[at];
+                let after = (at[axis]..planes.shape()[axis]).take_while(same).count();
+                (0..at[axis]).rev().take_while(same).count() + after >= shortest
+            };
+            let expected = Array::from_fn(planes.shape(), |at| f32::from(in_run(at, 1) || in_run(at, 2)));
+            assert_eq!(
+                in_runs(&planes, shortest).into_iter().map(f32::from).collect::<Vec<_>>(),
+                expected.into_values()
+            );
+        }
+    }
 }

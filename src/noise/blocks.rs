@@ -4,12 +4,17 @@
 //! slow ones. So blocks can be chosen for having quiet slow coefficients without biasing the fast
 //! ones, which then hold noise alone (Ponomarenko et al., 2007).
 
+use rayon::prelude::*;
+
 use crate::compute::linalg::cosine;
 use crate::compute::vectorised;
 use crate::frames::{Array, ArrayExt};
 
 /// The most blocks taken from one picture; they give the level to about half a percent.
 const MOST_BLOCKS: usize = 12_000;
+
+/// Blocks that take about half a millisecond.
+const WORTH_A_THREAD: usize = 1000;
 
 /// The side of a block: one vector of AVX2.
 pub const SIDE: usize = 8;
@@ -68,18 +73,22 @@ pub fn of_shape(picture: &[f32], [height, width]: [usize; 2], block: [usize; 2],
     let (side, spread) = (rows.max(columns), (height * width * parts / MOST_BLOCKS).max(1));
     let stride = (side / 2).max(if rows == columns { spread.isqrt() } else { spread / height.min(width) });
     let corners = |length: usize, side: usize| (0..=length - side).step_by(if side == 1 { 1 } else { stride });
-    let (transform, mut blocks) = (Transform::new(rows, columns), Vec::new());
-    vectorised(
-        #[inline(always)]
-        || {
-            for top in corners(height, rows) {
-                for left in corners(width, columns) {
-                    blocks.push(transform.measure(&picture[top * width + left..], width));
+    let (transform, tops) = (Transform::new(rows, columns), corners(height, rows).collect::<Vec<_>>());
+    let of_band = |tops: &[usize]| {
+        let mut blocks = Vec::new();
+        vectorised(
+            #[inline(always)]
+            || {
+                for top in tops {
+                    for left in corners(width, columns) {
+                        blocks.push(transform.measure(&picture[top * width + left..], width));
+                    }
                 }
-            }
-        },
-    );
-    blocks
+            },
+        );
+        blocks
+    };
+    tops.par_chunks(WORTH_A_THREAD.div_ceil(corners(width, columns).count())).map(of_band).collect::<Vec<_>>().concat()
 }
 
 type Square = [[f32; SIDE]; SIDE];

@@ -242,7 +242,7 @@ impl Noise {
 
     /// Whether each value of `noisy` `[channels, ...extent]` is padding, blanked or burnt out.
     pub(crate) fn blanks(&self, noisy: &Array) -> Vec<bool> {
-        noisy.parts().flat_map(|channel| in_runs(&channel, self.blank_from)).collect()
+        noisy.parts().map(|channel| in_runs(&channel, self.blank_from)).collect::<Vec<_>>().concat()
     }
 
     /// The `clean` values with white noise of the first channel's levels.

@@ -112,7 +112,7 @@ impl Pixel {
 }
 
 /// The place and the neighbours' median of each pixel that is a `suspect` and an `outlier`. The first is a quick test
-/// on its channel, its value, and the greater of its steps to the left and to the right.
+/// on its channel, its value, and a step that an outlier has to all of its neighbours but one.
 fn find(
     channels: &Array,
     suspect: impl Fn(usize, f32, f32) -> bool,
@@ -132,6 +132,11 @@ fn find(
             }
             let mut around =
                 [line[left], line[right], above[x], below[x], above[left], below[right], above[right], below[left]];
+            let least = |[least, next]: [f32; 2], step: f32| [least.min(step), next.min(least.max(step))];
+            if !suspect(channel, value, around.iter().map(|other| (value - other).abs()).fold([f32::MAX; 2], least)[1])
+            {
+                continue;
+            }
             let (pairs, missing) = (around, around.iter().any(|value| value.is_nan()));
             around[4..].sort_unstable_by(f32::total_cmp);
             let spill = around[..4].iter().sum::<f32>() / 4.0 - around[5].midpoint(around[6]);

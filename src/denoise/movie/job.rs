@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::moving::merge;
 use super::sequence::{FEWEST_HELD, Sequence};
 use super::still::Still;
+use crate::compute::map_parts;
 use crate::context::Context;
 use crate::denoise::refine::Denoiser;
 use crate::denoise::settings::Across;
@@ -98,8 +99,9 @@ fn denoise_part(
         })
         .collect();
     let mut noise = sigma.map_or_else(|| Noise::estimate(&surveyed), Noise::white);
-    let tried = surveyed.iter().step_by(3).map(|frame| kept_by_network(&frame.middle(TRIED_SIDE), &noise, denoiser));
-    let alone = stats::mean(&tried.collect::<Result<Vec<_>>>()?);
+    let pieces: Vec<Array> = surveyed.iter().step_by(3).map(|frame| frame.middle(TRIED_SIDE)).collect();
+    let tried = map_parts(&denoiser.context.device, &pieces, |piece| kept_by_network(piece, &noise, denoiser));
+    let alone = stats::mean(&tried.into_iter().collect::<Result<Vec<_>>>()?);
 
     // Blank samples are missing to both methods, and then come back as they were.
     let mut each: Vec<_> = frames.outer_iter_mut().collect();

@@ -42,11 +42,15 @@ pub(crate) fn with_scale_bar(picture: &Array, length: f32, label: &str) -> Array
     const NARROWEST: usize = 160;
     let [height, width] = [picture.shape()[0] + STRIP, picture.shape()[1].max(NARROWEST)];
     let glow = |value: f32| [0.0, 1.0, 2.0].map(|start| (255.0 * (3.0 * value - start)) as u8);
-    painted(picture.padded(&[height, width]).into_iter().flat_map(glow).collect(), [height, width], |root| {
-        let (top, end) = ((height - STRIP) as i32, 12 + length.round() as i32);
-        root.draw(&Rectangle::new([(12, top + 17), (end, top + 23)], WHITE.filled()))?;
-        Ok(root.draw_text(label, &(FONT, 22).into_font().color(&WHITE), (end + 10, top + 11))?)
-    })
+    painted(
+        picture.padded(&[height, width]).into_values().into_iter().flat_map(glow).collect(),
+        [height, width],
+        |root| {
+            let (top, end) = ((height - STRIP) as i32, 12 + length.round() as i32);
+            root.draw(&Rectangle::new([(12, top + 17), (end, top + 23)], WHITE.filled()))?;
+            Ok(root.draw_text(label, &(FONT, 22).into_font().color(&WHITE), (end + 10, top + 11))?)
+        },
+    )
 }
 
 /// Draws the picture as large as fits: enlarged without smoothing, or shrunk by averaging.
@@ -59,19 +63,22 @@ pub(super) fn draw(area: &Area, picture: &Array, tones: Tones) -> Drawn {
     let zoom = (room[0] as f32 / extent[0] as f32).min(room[1] as f32 / extent[1] as f32);
     let zoom = if zoom >= 3.0 { zoom.floor() } else { zoom };
     let [width, height] = extent.map(|length| ((length as f32 * zoom) as usize).max(1));
-    let under = |i: usize, shown: usize, length: usize| {
-        i * length / shown..((i + 1) * length / shown).max(i * length / shown + 1)
+    let under = |shown: usize, length: usize| {
+        (0..shown).map(move |i| i * length / shown..((i + 1) * length / shown).max(i * length / shown + 1))
     };
     let (channels, values) = (picture.len() / (extent[0] * extent[1]), picture.values());
+    let (stride, across) = (extent[0] * channels, under(width, extent[0]).collect::<Vec<_>>());
     let mut pixels = Vec::with_capacity(3 * width * height);
-    for (y, x) in (0..height).flat_map(|y| (0..width).map(move |x| (y, x))) {
-        let (rows, columns) = (under(y, height, extent[1]), under(x, width, extent[0]));
-        for channel in (0..3).map(|channel| channel.min(channels - 1)) {
-            let covered = rows
-                .clone()
-                .flat_map(|row| columns.clone().map(move |column| (row * extent[0] + column) * channels + channel));
-            let mean = covered.map(|index| values[index]).sum::<f32>() / (rows.len() * columns.len()) as f32;
-            pixels.push((255.0 * (mean - black) / (white - black) + 0.5) as u8);
+    for rows in under(height, extent[1]) {
+        let mut sums = vec![0.0; stride];
+        for line in values[rows.start * stride..rows.end * stride].chunks(stride) {
+            sums.iter_mut().zip(line).for_each(|(sum, value)| *sum += value);
+        }
+        for columns in &across {
+            pixels.extend([0, 1, 2].map(|channel: usize| {
+                let sum: f32 = columns.clone().map(|column| sums[column * channels + channel.min(channels - 1)]).sum();
+                (255.0 * (sum / (rows.len() * columns.len()) as f32 - black) / (white - black) + 0.5) as u8
+            }));
         }
     }
     let corner = ((room[0] as i32 - width as i32) / 2, 0);
