@@ -22,6 +22,9 @@ const SIGNIFICANT: f64 = 5.0;
 const SAMPLES: usize = 1 << 16;
 const DARKEST: f32 = 0.2;
 
+/// The share of local means that may lie below the value of no light.
+const BLACKEST: f32 = 0.001;
+
 /// The values that a detector makes of photons: their variance is `gain` × (value − `zero`). Read noise counts as more photons.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Photons {
@@ -48,12 +51,16 @@ impl Photons {
                 .step_by(every)
                 .map(|(mean, chequer)| [mean, chequer * chequer])
         };
-        let samples = slices.iter().flat_map(of_slice);
-        match sigma {
-            Some(sigma) => {
-                Self::line(stats::quantile(samples.map(|[mean, _]| mean), DARKEST), high, sigma * sigma, 0.0)
-            }
-            None => Self::fit(samples, high),
+        let samples: Vec<[f32; 2]> = slices.iter().flat_map(of_slice).collect();
+        let [black, dark] =
+            [BLACKEST, DARKEST].map(|share| stats::quantile(samples.iter().map(|[mean, _]| *mean), share));
+        let own = sigma
+            .map_or_else(|| Self::fit(samples.into_iter(), high), |sigma| Self::line(dark, high, sigma * sigma, 0.0));
+        // Sharp, bright spots reach the chequerboard too. Then the line is too steep, and would leave dark places less than no light.
+        if own.zero > black {
+            Self { gain: own.gain * (dark - own.zero) / (dark - black), zero: black, ..own }
+        } else {
+            own
         }
     }
 
@@ -109,5 +116,17 @@ mod tests {
                 + 100.0;
         let Photons { gain, zero, .. } = Photons::new(&[recorded], None, 1100.0);
         assert!((gain - 3.0).abs() < 0.5 && (zero - 100.0).abs() < 8.0, "{gain}, {zero}");
+    }
+
+    #[test]
+    fn sharp_bright_spots_leave_no_place_with_less_than_no_light() {
+        let spots = Array::from_fn(&[1, 200, 200], |at| {
+            let distance = ((at[1] % 20).abs_diff(10).pow(2) + (at[2] % 20).abs_diff(10).pow(2)) as f32;
+            2.0 + at[1] as f32 + 2e4 * (-distance / 2.0).exp()
+        });
+        let recorded =
+            Detector { pulse_variance: 0.0, read_noise: 0.0 }.record(&spots, &mut Context::default().random(0));
+        let zero = Photons::new(&[recorded], None, 2e4).zero;
+        assert!(zero < 4.0, "{zero}");
     }
 }

@@ -18,8 +18,9 @@ const DIRECTIONS: [[isize; 3]; 5] = [[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 1, 1],
 const FIRST: f32 = 3e-4;
 const MOST: f32 = 0.5;
 
-/// The rule takes the weights for known, and so follows the noise a little. This many times its weights lose less than they gain.
-const CAUTION: f32 = 1.25;
+/// The rule takes the weights for known, and so follows the noise. Where that is all that the residual holds, the first multiple of
+/// its weights does best. A PSF's own error raises them already, and then the second will do.
+const CAUTION: [f32; 2] = [3.0, 1.25];
 
 /// Roughness is pooled over a Gaussian of this many cells. A direction takes this share from all five, and a cell this
 /// share from the whole volume. A few dozen voxels say too little by themselves.
@@ -57,13 +58,14 @@ pub fn pull<I: Operand>(root: &I, weight: &I, offset: isize) -> I::Value {
         - weight.at(offset) * bend(root, offset, offset)
 }
 
-/// The total variation's weight on the difference from the root to a neighbour, which is about one over its size. Under the
-/// roughness alone, a solid body rings into a shell.
+/// The weight on the squared difference from the root to a neighbour, for a penalty on its logarithm. That flattens the ripples
+/// which turn a solid body into a shell, and hardly touches a spot's steep sides.
 #[inline(always)]
 pub fn edge_weight<V: Real>(root: V, neighbour: V) -> V {
     /// A difference is smooth below this share of the two roots' sum, plus the second.
     const SMOOTH: [f32; 2] = [0.025, 0.1];
-    ((root.clone() - neighbour.clone()).size() + (root + neighbour) * SMOOTH[0] + SMOOTH[1]).inverse()
+    let size = (root.clone() - neighbour.clone()).size() + (root + neighbour) * SMOOTH[0] + SMOOTH[1];
+    (size.clone() * size).inverse()
 }
 
 struct SquaredBend(isize);
@@ -126,7 +128,8 @@ impl Roughness {
         let count = DIRECTIONS.len() as f32;
         let all = bends.iter().fold(Array::zeros(seen.shape()), |sum, own| sum + own) / count;
         let (usual_freedom, least) = (mean(&freedom), SHARED * mean(&all) + f32::MIN_POSITIVE);
-        let determined = freedom.mapv_into(|own| CAUTION * dispersion * (own + SHARED * usual_freedom) / count);
+        let caution = (CAUTION[0] * dispersion.min(1.0)).max(CAUTION[1] * dispersion);
+        let determined = freedom.mapv_into(|own| caution * (own + SHARED * usual_freedom) / count);
         self.typical.fill(0.0);
         for (weights, own) in self.weights.iter_mut().zip(bends) {
             let found = own

@@ -10,6 +10,6 @@ mod tiling;
 
 pub use admm::{Admm, Problem};
 pub use division::Division;
-pub use lucy::{Counts, MOST_ROUNDS, richardson_lucy};
+pub use lucy::{Counts, LEAST_BACKGROUND, MOST_ROUNDS, richardson_lucy};
 pub use shift::offset;
 pub use tiling::{Cut, Tile, Tiling};

@@ -38,7 +38,7 @@ impl Formula<1> for Ratio {
 pub struct Step {
     pub offsets: [isize; 5],
     pub share: f32,
-    /// The total variation's weight.
+    /// The weight of the penalty on ripples.
     pub variation: f32,
 }
 

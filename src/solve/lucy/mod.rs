@@ -3,4 +3,4 @@
 mod formulas;
 mod solver;
 
-pub use solver::{Counts, MOST_ROUNDS, richardson_lucy};
+pub use solver::{Counts, LEAST_BACKGROUND, MOST_ROUNDS, richardson_lucy};

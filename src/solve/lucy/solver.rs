@@ -2,7 +2,7 @@
 //! Nesterov's momentum and a [`Roughness`] whose weights are fitted on the way. `benches/volumes.py` measures these settings.
 //!
 //! With x = s² and μ = A x + background, it minimises Σ (μ − y log μ) over the samples y that were seen, plus the roughness and
-//! the total variation of s, plus a toll on faint x.
+//! the logarithms of the differences of s, plus a toll on faint x.
 
 use burn::tensor::Tensor;
 
@@ -25,19 +25,27 @@ pub const MOST_ROUNDS: usize = 25;
 const TOLERANCE: f32 = 0.1;
 const SETTLED: f32 = 0.1;
 
+/// Above this many photons a voxel, detail that the PSF hardly passes stands above the noise. It changes the counts little, so the
+/// tolerance falls by this power of the light.
+const BRIGHT: f32 = 10.0;
+const FALL: f32 = 0.7;
+
 /// The momentum reaches a half after this many steps, and no more than this. With more, bright parts oscillate.
 const DELAY: f32 = 1.5;
-const MOMENTUM: f32 = 0.91;
+const MOMENTUM: f32 = 0.93;
 
 /// The background takes this many of Newton's steps at once, since the specimen gives way to it.
 const OVERSHOOT: f32 = 3.0;
 
-/// The total variation's weight, in standard errors of the gradient. It costs spots 0.3 dB, and halves a solid body's rim.
-const VARIATION: f32 = 0.2;
+/// The weight of the penalty on ripples, in standard errors of the gradient. It costs spots 0.3 dB, and halves a solid body's rim.
+const VARIATION: f32 = 0.4;
 
 /// Faint light has to stand this many standard errors above nothing; and a spot is pooled over about this many voxels.
 const SIGNIFICANT: f32 = 3.5;
 const SPOT: f32 = 100.0;
+
+/// The least background in photons, which keeps the likelihood finite.
+pub const LEAST_BACKGROUND: f32 = 0.02;
 
 /// A voxel that sends less than this share of its light into the stack counts as if it did.
 const LEAST_VISIBLE: f32 = 1e-3;
@@ -92,6 +100,7 @@ struct Model<'a> {
 pub fn richardson_lucy(blur: &VolumeBlur, counts: Counts, context: &Context) -> Result<Light> {
     let mut model = Model::new(blur, counts);
     let even = (model.light.sum() / model.recorded.sum() - model.background).max(0.1 * model.background);
+    let tolerance = TOLERANCE / (even / BRIGHT).max(1.0).powf(FALL);
     let mut root = model.visible.full_like(even.sqrt());
     let (mut ahead, mut spare, mut blurred, mut rounds) = (root.clone(), root.clone(), root.clone(), 0);
     while rounds < MOST_ROUNDS {
@@ -113,7 +122,7 @@ pub fn richardson_lucy(blur: &VolumeBlur, counts: Counts, context: &Context) -> 
             let (residual, change);
             (spare, residual) = model.pearson(spare, &model.counts.photons, 0.0, &blurred);
             (spare, change) = model.pearson(spare, &before, model.background, &blurred);
-            if model.settled && change < TOLERANCE * model.freedom * residual {
+            if model.settled && change < tolerance * model.freedom * residual {
                 break;
             }
             spare = fused(&Square, spare, [&ahead]);
@@ -176,7 +185,8 @@ impl<'a> Model<'a> {
         let predicted = blurred.mapv_into(|blurred| blurred.max(0.0) + self.background);
         let weights = self.recorded.mapv(f32::floor) / &predicted;
         let step = ((&self.light - &predicted) * &weights).sum() / weights.sum().max(f32::MIN_POSITIVE);
-        self.background = (self.background + OVERSHOOT * step).min(self.counts.background).max(self.background / 2.0);
+        let least = (self.background / 2.0).max(LEAST_BACKGROUND);
+        self.background = (self.background + OVERSHOOT * step).max(least).min(self.counts.background);
 
         // These two weigh the specimen against the noise alone. With the PSF's error they would take faint spots.
         let energy = self.blur.energy;

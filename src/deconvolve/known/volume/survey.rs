@@ -8,6 +8,7 @@ use crate::frames::filter::box_mean;
 use crate::frames::{Array, ArrayExt, Volumes, stats};
 use crate::noise::{Levels, Noise, Photons};
 use crate::operator::Operator;
+use crate::solve::LEAST_BACKGROUND;
 
 /// The noise is measured in this many windows of this side, along the volume's diagonal.
 const WINDOWS: usize = 8;
@@ -20,9 +21,6 @@ const MOST_HAZE: f32 = 1.5;
 
 /// The darkest of many places is about this many standard errors below its expectation.
 const BY_CHANCE: f32 = 3.0;
-
-/// The least background in photons, which keeps the likelihood finite.
-const LEAST_BACKGROUND: f32 = 0.02;
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Survey {
