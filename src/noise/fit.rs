@@ -19,6 +19,9 @@ const SMALLEST: usize = 64;
 /// alone gave 1.19 and more.
 const LEVEL: f32 = 1.12;
 
+/// Four standard errors of that rise under white noise, times the root of the number of blocks. It is more below 256×256 pixels.
+const RISE_BY_CHANCE: f32 = 7.5;
+
 /// There is white noise beneath a texture if this share of small blocks holds nothing else. Of a texture alone, about a
 /// twentieth pass by chance.
 const PLAIN: f32 = 0.12;
@@ -89,7 +92,7 @@ impl Fit {
         if evidence.is_noise() {
             return removing(evidence.pure());
         }
-        if evidence.fast_rise < LEVEL {
+        if evidence.fast_rise < LEVEL.max(1.0 + RISE_BY_CHANCE / (survey.brightness.len() as f32).sqrt()) {
             return Self::white(finest);
         }
         match Self::between_edges(parts) {
