@@ -59,7 +59,7 @@ fn each_cell_gets_its_own_sign_noise_decay_and_verdict() {
 fn blanks_gaps_bleaching_and_jumps_give_no_false_spikes() {
     type Change = fn(usize, f32) -> f32;
     let (desk, (trace, truth)) = (Desk::new(), cell(10.0, 0));
-    let changes: [(&str, Change); 5] = [
+    let changes: [(&str, Change); 7] = [
         ("blank frames", |t, value| {
             if [0, 300].contains(&t) || (700..712).contains(&t) || (1200..1260).contains(&t) {
                 0.0
@@ -70,6 +70,8 @@ fn blanks_gaps_bleaching_and_jumps_give_no_false_spikes() {
         ("missing frames", |t, value| if (1000..1040).contains(&t) { f32::NAN } else { value }),
         ("bleaching", |t, value| value + 8.0 * (-(t as f32) / 60.0).exp()),
         ("jumps", |t, value| value + 3.0 * f32::from((600..700).contains(&t) || t > 1400)),
+        ("a late rise", |t, value| value + 4.0 * f32::from(t > 1970)),
+        ("a late fall", |t, value| value - 9.0 * f32::from(t > 1900)),
         ("downwards", |_, value| -value),
     ];
     for (name, change) in changes {

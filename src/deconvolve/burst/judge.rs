@@ -94,12 +94,8 @@ impl Evidence {
 
 /// The verdict on a single photograph in which no blur was found.
 pub fn left_alone(noise: &Noise) -> Judgement {
-    Judgement::new("it had no blur to remove, and is left as it is").require(
-        Measure::Detail,
-        f32::from(!noise.featureless),
-        Above(0.0),
-        NO_DETAIL,
-    )
+    Judgement::new("it had no blur to remove, beyond the few pixels that a lens may leave, and is left as it is")
+        .require(Measure::Detail, f32::from(!noise.featureless), Above(0.0), NO_DETAIL)
 }
 
 pub fn judge(tiles: &[Evidence], blur: Blur) -> Judgement {

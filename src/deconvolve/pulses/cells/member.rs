@@ -33,11 +33,10 @@ impl Member {
     /// With the `usual` sign, unless the other is decisively likelier; and the likeliest decay, whose logarithm has this `spread` about
     /// the `typical` cell's.
     pub fn new(trace: &Trace, typical: Indicator, usual: f32, spread: f32) -> Self {
-        let trace = trace.liveliest(STRETCH);
         let [own, other] = [usual, -usual].map(|sign| {
+            let trace = trace.without_jumps(sign, None).liveliest(STRETCH);
             let deviation = trace.under(&typical, sign, false).deviation;
-            Self { trace: trace.clone(), sign, decay: typical.decay, count: FIRST_COUNT, deviation }
-                .improved(typical, spread)
+            Self { trace, sign, decay: typical.decay, count: FIRST_COUNT, deviation }.improved(typical, spread)
         });
         let likelier = if other.evidence(typical) > own.evidence(typical) + own.decisive() { other } else { own };
         likelier.improved(typical, spread)

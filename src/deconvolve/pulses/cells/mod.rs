@@ -3,6 +3,7 @@
 mod climb;
 mod firing;
 mod indicator;
+mod jumps;
 mod member;
 mod population;
 mod posterior;

@@ -2,6 +2,7 @@
 
 use super::firing::Firing;
 use super::indicator::Indicator;
+use super::jumps::{held_jumps, lasting_jumps};
 use super::posterior::{Posterior, posterior};
 use super::state::Sample;
 use crate::frames::filter::{box_blurred, correlated, filled, opened};
@@ -22,10 +23,6 @@ const SMOOTHED: usize = 4;
 
 /// A level that is held for twice this many decay times is the baseline's, and no firing.
 const HELD: f32 = 15.0;
-
-/// A step of this many noise levels is a jump if it is held for twice so many decay times.
-const JUMP: f32 = 8.0;
-const JUMP_HELD: f32 = 3.0;
 
 /// A trace in units of its noise, about its median.
 #[derive(Clone)]
@@ -125,23 +122,19 @@ impl Trace {
         }
     }
 
-    /// The trace without the jumps of its baseline, for pulses of this `sign` and `decay`. A jump takes one sample, and its level is
-    /// held for longer than a pulse's would be.
-    pub fn without_jumps(mut self, sign: f32, decay: f32) -> Self {
-        let envelope = opened(&(&self.level * sign), 1, (JUMP_HELD * decay) as usize).into_values();
-        let (values, reach) = (self.values.values_mut(), 2 * SMOOTHED);
-        let (mut before, mut jumped) = (values[0], 0.0);
-        for t in 1..values.len() {
-            let (step, held) = (
-                values[t] - before,
-                sign * (envelope[(t + reach).min(values.len() - 1)] - envelope[t.saturating_sub(reach)]),
-            );
-            if step.abs() > JUMP && (0.65..1.5).contains(&(held / step)) {
-                jumped += step;
-            }
-            (before, values[t]) = (values[t], values[t] - jumped);
+    /// The trace without the jumps of its baseline, for pulses of this `sign`. Without their `decay`, only those that last are known.
+    pub fn without_jumps(&self, sign: f32, decay: Option<f32>) -> Self {
+        let (values, level) = (&self.values * sign, &self.level * sign);
+        let jumps = match decay {
+            Some(decay) => held_jumps(&values.values(), &level, SMOOTHED, decay),
+            None => lasting_jumps(&values.values(), &level.values(), SMOOTHED),
+        };
+        let (mut values, mut jumped) = (self.values.clone(), 0.0);
+        for (value, jump) in values.values_mut().iter_mut().zip(jumps) {
+            jumped += sign * jump;
+            *value -= jumped;
         }
-        Self { level: level_of(&self.values), ..self }
+        Self { level: level_of(&values), values, ..self.clone() }
     }
 
     /// The trace as the smoother takes it, for pulses of this `sign`. The baseline may follow brief `dips`, as when the tissue moves;

@@ -55,8 +55,8 @@ const MOST_CROWDING: f32 = 1.25;
 const MOST_UNEXPLAINED: f32 = 0.5;
 const MOST_SPREAD: f32 = 0.18;
 
-/// With this many neighbours too many, and what chance gives besides, about a tenth of the molecules are parts of others.
-const MOST_CLUMPING: f32 = 0.08;
+/// With this many neighbours too many, and what chance gives besides, about a twentieth of the molecules are parts of others.
+const MOST_CLUMPING: f32 = 0.04;
 
 /// `fit` is the cosine between a given PSF and the movie's own.
 pub fn judge(evidence: &Evidence, fit: Option<f32>) -> Judgement {
@@ -91,7 +91,7 @@ pub fn judge(evidence: &Evidence, fit: Option<f32>) -> Judgement {
         .expect(
             Measure::Clumping,
             evidence.clumping,
-            Below(MOST_CLUMPING + 2.0 / evidence.molecules.max(1.0).sqrt()),
+            Below(MOST_CLUMPING + 1.0 / evidence.molecules.max(1.0).sqrt()),
             varies,
         )
         .expect(Measure::Disagreement, evidence.change, Below(MOST_CHANGE), varies)
