@@ -50,3 +50,26 @@ pub fn with_light_kept(clean: &Array, noisy: &Array, map: &NoiseMap, white: f32)
     let share = wide(&lost).zip(&wide(&variance), |lost, variance| lost / variance.max(f32::MIN_POSITIVE));
     (share * variance).zip(&light, |lost, light| to_srgb(light + lost) * white)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compute::testing::{assert_close, noise};
+
+    #[test]
+    fn faint_blotches_fade_and_a_spot_stays() {
+        let mut clean = noise(&[1, 120, 120], 1) * 0.02;
+        clean[[0, 100, 100]] = 20.0;
+        let result = without_ghosts(clean.clone(), &NoiseMap::white(1.0, clean.shape()));
+        assert!(stats::rms(&result.window(&[0; 3], &[1, 60, 60]).values()) < 0.002 && result[[0, 100, 100]] > 19.9);
+    }
+
+    #[test]
+    fn what_was_lost_of_the_mean_or_of_the_light_is_given_back() {
+        let noisy = Array::from_fn(&[1, 100, 100], |at| if (at[1] + at[2]) % 2 == 0 { 0.0 } else { 100.0 });
+        let (dark, map) = (Array::from_elem(noisy.shape(), 40.0), NoiseMap::white(50.0, noisy.shape()));
+        assert_close(&with_mean_kept(dark.clone(), &noisy, &map).values(), &[50.0; 10_000], 1e-4);
+        // In sRGB, half the light of 100 is 71.1.
+        assert_close(&with_light_kept(&dark, &noisy, &map, 255.0).values(), &[71.1; 10_000], 5e-3);
+    }
+}

@@ -12,7 +12,7 @@ fn the_built_in_photograph_comes_back_exact_upright_and_in_its_own_units() {
     assert_eq!((&report["kind"], &report["verdict"]), (&"periodic".into(), &"recovered".into()));
     assert!(number(&report["truth"]["psnr"]) > 100.0, "{}", report["truth"]);
     assert!(psnr(&desk.load("deconvolved/common.npy").values(), &photograph(128).moved(0, 2).values(), 1.0) > 35.0);
-    assert!(stats::deviation(&desk.load("deconvolved/preview.png").values()) > 10.0);
+    assert!(desk.likeness("deconvolved/preview.png", &photograph(128).mean_part()) > 0.98);
 }
 
 #[test]

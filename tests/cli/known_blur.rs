@@ -37,7 +37,8 @@ fn a_picture_comes_back_sharp_to_its_borders_in_its_own_units() {
     let rim = |picture: &Array| picture.window(&[-4, 0], &[8, 130]);
     assert!(score(&rim(&found), &rim(&sharp)) > score(&rim(&input), &rim(&sharp)) + 4.0);
     assert!(score(&desk.load("out/psf.npy").at_origin(&[17, 17]), &kernel.at_origin(&[17, 17])) > 90.0);
-    assert!(stats::deviation(&desk.load("out/preview.png").values()) > 10.0);
+    let shown = [&input, &found].map(|picture| desk.likeness("out/preview.png", picture));
+    assert!(shown.iter().all(|&likeness| likeness > 0.99), "{shown:?}");
 }
 
 #[test]
@@ -194,7 +195,8 @@ fn constant_and_tiny_inputs_come_back_finite() {
         desk.ok("deconvolve in.npy --psf psf.npy -o out.npy");
         assert_eq!(desk.load("out.npy"), constant);
         desk.save("in.npy", &gaussian(shape, &mut random(1)));
-        desk.run("deconvolve in.npy --psf psf.npy -o noise.npy");
-        assert_eq!(desk.load("noise.npy").shape(), shape);
+        desk.ok("deconvolve in.npy --psf psf.npy -o noise.npy");
+        let [given, found] = ["in.npy", "noise.npy"].map(|name| desk.load(name));
+        assert!(found.shape() == shape && stats::rms(&found.values()) < 2.0 * stats::rms(&given.values()), "{shape:?}");
     }
 }

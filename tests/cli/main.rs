@@ -13,6 +13,7 @@ mod missing;
 mod mistakes;
 mod molecules;
 mod movies;
+mod pictures;
 mod real_noise;
 mod reproduce;
 mod shake;

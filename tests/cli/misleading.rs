@@ -102,13 +102,14 @@ fn what_is_too_large_is_refused_before_it_takes_memory() {
     desk.save("measured.npy", &Array::ones(vec![2, 100]));
     desk.write("huge.npy", super::files::npy("<f4", "False", "2000000, 784", &[]));
     std::fs::File::options().write(true).open(desk.path("huge.npy")).unwrap().set_len(7 << 30).unwrap();
-    for (arguments, cause) in
-        [("recover measured.npy --matrix huge.npy", "matrix"), ("simulate burst --shape 5000 --count 20", "limit")]
-    {
+    for (code, arguments, cause) in [
+        (1, "recover measured.npy --matrix huge.npy", "matrix"),
+        (2, "simulate burst --shape 5000 --count 20", "limit"),
+    ] {
         let script = format!("ulimit -d 1500000; exec \"$0\" {arguments}");
         let mut command = std::process::Command::new("sh");
         let run =
             super::Run::of(command.args(["-c", &script, env!("CARGO_BIN_EXE_unsmear")]).current_dir(desk.path("")));
-        assert!(matches!(run.code, 1 | 2) && run.stderr.contains(cause), "{arguments}: {}", run.stderr);
+        assert!(run.code == code && run.stderr.contains(cause), "{arguments}: {}", run.stderr);
     }
 }

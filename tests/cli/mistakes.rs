@@ -1,4 +1,4 @@
-use unsmear::frames::{Array, ArrayExt};
+use unsmear::frames::{Array, ArrayExt, stats};
 use unsmear::simulate::gaussian;
 
 use super::files::npy;
@@ -163,14 +163,19 @@ fn constant_and_tiny_inputs_get_a_sane_answer_or_a_refusal() {
     ] {
         for array in [Array::zeros(shape), Array::from_elem(shape, 7.0), gaussian(shape, &mut random(0))] {
             desk.save("in.npy", &array);
-            let code = desk.run("denoise in.npy -o out.npy").code;
-            let (result, constant) = (desk.load("out.npy"), array.iter().all(|value| Some(value) == array.first()));
-            assert!(if constant { code == 0 && result == array } else { code == 0 || code == 3 }, "{shape:?}");
+            let constant = array.iter().all(|value| Some(value) == array.first());
+            // It takes some thousands of values to show that they are nothing but noise.
+            desk.exits(if constant || array.len() < 5000 { 0 } else { 3 }, "denoise in.npy -o out.npy");
+            let result = desk.load("out.npy");
+            let most = if array.len() > 500 { 0.25 } else { 1.001 } * stats::rms(&array.values());
+            assert!(if constant { result == array } else { stats::rms(&result.values()) < most }, "{shape:?}");
             for kind in ["auto", "periodic", "burst", "pulses"] {
-                let code = desk.run(&format!("deconvolve in.npy --kind {kind} -o out")).code;
-                assert!(code == 1 || code == 3, "{shape:?} as {kind} exited {code}");
-                // Loading refuses what is not finite.
-                (code == 3).then(|| [desk.load("out/common.npy"), desk.load("out/sparse.npy")]);
+                // Frames are refused with a cause, or else their result is finite and not trusted.
+                let run = desk.run(&format!("deconvolve in.npy --kind {kind} -o out"));
+                let said = if run.code == 3 { "do not trust" } else { "in.npy" };
+                assert!([1, 3].contains(&run.code) && run.stderr.contains(said), "{shape:?} as {kind}: {}", run.stderr);
+                assert!(run.code == 3 || constant || array.len() < 5000, "{shape:?} as {kind}: {}", run.stderr);
+                (run.code == 3).then(|| [desk.load("out/common.npy"), desk.load("out/sparse.npy")]);
             }
         }
     }

@@ -126,7 +126,7 @@ fn drift_is_taken_off_and_plotted_unless_it_is_to_stay() {
         let error = stats::median(errors(&table(&desk, &flags[flags.rfind(' ').unwrap() + 1..]), truth));
         assert!(error < 0.13, "{flags}: {error}");
     }
-    assert!(stats::deviation(&desk.load("out/drift.png").values()) > 5.0 && !desk.path("kept/drift.png").exists());
+    assert!(desk.charted("out/drift.png") > 0.7 && !desk.path("kept/drift.png").exists());
     // Ten times as fine, over a strip with a white bar of 10 pixels.
     let picture = desk.load("out/events.png");
     assert_eq!((picture.shape(), picture[[500, 110, 2]], picture[[500, 115, 2]]), (&[520, 480, 3][..], 255.0, 0.0));

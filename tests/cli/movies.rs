@@ -50,7 +50,7 @@ fn a_flat_field_stays_flat_and_a_single_flash_stays() {
     assert!(stats::deviation(&result.values()) < 0.02 * stats::deviation(&noisy.values()));
     photons.slice_mut(ndarray::s![50, 30..35, 30..35]).fill(15.0);
     desk.save("in.npy", &counted(&photons, 1));
-    desk.run("denoise in.npy -o out.npy");
+    desk.ok("denoise in.npy -o out.npy");
     let light = |frame| stats::mean(&desk.load("out.npy").window(&[frame, 29, 29], &[1, 7, 7]).values()) * 49.0;
     assert!(light(50) > 0.7 * 375.0 && light(48) < 0.1 * 375.0, "{}, {}", light(50), light(48));
 }

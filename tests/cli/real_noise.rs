@@ -124,6 +124,21 @@ fn what_only_has_a_digit_s_size_gets_the_photo_prior() {
 }
 
 #[test]
+fn white_noise_is_taken_from_small_pictures_that_are_all_texture() {
+    let lawn = unsmear::io::Input::open(&super::repository().join("data/training/lawn.png")).unwrap();
+    let lawn = unsmear::frames::read_all(&lawn).unwrap();
+    let gains = (0..9).map(|i| {
+        let clean = lawn.window(&[100 + 100 * (i / 3), 100 + 100 * (i % 3)], &[96, 96]);
+        let noisy = with_noise(clean.clone(), 12.0, &mut random(i as usize));
+        let mut result = Vec::new();
+        unsmear::denoise::denoise(&noisy, &mut result, &Default::default(), &Default::default()).unwrap();
+        gain(&noisy, &Array::new(&[96, 96], result), &clean)
+    });
+    let gained = stats::median(gains);
+    assert!(gained > 1.0, "{gained} dB");
+}
+
+#[test]
 fn the_preview_shows_the_input_the_result_and_what_was_removed() {
     let desk = Desk::new();
     desk.save("in.npy", &with_noise(drawing(512, 512), 0.1, &mut random(0)));

@@ -31,10 +31,11 @@ fn the_paper_s_autoencoder_reaches_its_error_on_mnist() {
     let shapes = ["encoder.0", "encoder.1", "decoder.0", "decoder.1"]
         .map(|layer| file.tensor(&format!("{layer}.weight")).unwrap().shape().to_vec());
     assert_eq!((file.len(), shapes), (4, [[400, 784], [20, 400], [400, 20], [784, 400]].map(Vec::from)));
-    assert!(
-        ["prior-loss.png", "prior-examples.png"].iter().all(|name| desk.path(name).exists())
-            && !desk.path("prior.unfinished").exists()
-    );
+    assert!(desk.charted("prior-loss.png") > 0.7 && !desk.path("prior.unfinished").exists());
+    // Light digits on black.
+    let examples = desk.load("prior-examples.png");
+    let share = |of: fn(&&f32) -> bool| examples.iter().filter(of).count() as f32 / examples.len() as f32;
+    assert!(share(|&&value| value < 20.0) > 0.3 && share(|value| (150.0..250.0).contains(*value)) > 0.01);
 }
 
 #[test]
@@ -73,7 +74,9 @@ fn an_interrupted_run_ends_where_an_unbroken_one_does() {
         kept = bytes.to_vec();
         Err(Error::Usage("interrupted".into()))
     };
-    assert!(train(&data, &settings, None, interrupt, &context).is_err());
+    assert!(
+        matches!(train(&data, &settings, None, interrupt, &context), Err(Error::Usage(cause)) if cause == "interrupted")
+    );
     let run = |settings: &Settings, earlier| train(&data, settings, earlier, &mut |_| Ok(()), &context).unwrap();
     let (unbroken, resumed) = (run(&settings, None), run(&settings, Some(&kept)));
     assert_eq!((resumed.resumed, &resumed.curves), (1, &unbroken.curves));

@@ -78,7 +78,7 @@ fn a_bead_as_it_was_recorded_and_the_optics_alone_both_sharpen_a_stack_and_keep_
         assert!((border / wall - 1.0).abs() < 0.3, "{flags}: {border} beside {wall}");
         assert!((stats::mean(&result.values()) / stats::mean(&stack.values()) - 1.0).abs() < 1e-4);
         assert_eq!(desk.layout("out/restored.tif"), layout(&stack, "ZYX", 1.0));
-        assert!(stats::deviation(&desk.load("out/preview.png").values()) > 10.0);
+        assert!(result.parts().any(|slice| desk.likeness("out/preview.png", &slice) > 0.9), "{flags}");
     }
 }
 
@@ -151,6 +151,17 @@ fn a_solid_body_does_not_become_a_shell() {
     desk.ok("deconvolve stack.npy --psf psf.npy -o out.npy");
     let (low, high) = stats::extremes(&desk.load("out.npy").window(&[12, 24, 18], &[1, 1, 13]).values());
     assert!(low > 160.0 && high < 270.0, "{low} to {high}");
+}
+
+#[test]
+fn bright_beads_whose_edges_look_like_noise_are_restored() {
+    let (desk, psf) = (Desk::new(), psf(520.0, 1.15, [8, 15, 15]));
+    let (stack, truth) = recording(&psf, EXTENT, 1e6, 0);
+    desk.save("stack.npy", &stack);
+    desk.save("psf.npy", &psf);
+    desk.ok("deconvolve stack.npy --psf psf.npy -o out.npy");
+    let gained = gain(&desk.load("out.npy"), &stack, &truth);
+    assert!(gained > 10.0, "{gained} dB");
 }
 
 #[test]

@@ -95,3 +95,21 @@ impl Fit {
         picture
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::tone::Tone;
+    use super::*;
+
+    #[test]
+    fn where_the_picture_fails_the_sharper_frame_stands_in() {
+        let (side, best) = (8 * SQUARE, Array::ones(vec![8, 8]));
+        let failure = Array::from_fn(&[8, 8], |at| f32::from(at[1] < 4));
+        let fit = Fit { details: Array::stack(&[&best * 0.3, best.clone()]), best, floor: 0.0, failure };
+        let (light, seen) =
+            (Array::from_fn(&[1, 2, side, side], |at| [0.9, 0.2][at[1]]), Array::ones(vec![2, side, side]));
+        let windows = Windows { light, inside: seen.clone(), seen, clipped: None, white: 1.0, tone: Tone::Linear };
+        let mended = fit.mended(Array::from_elem(vec![1, side, side], 0.5), &windows, &Array::ones(vec![2, 1, 1]));
+        assert!((mended[[0, 5, 0]] - 0.2).abs() < 1e-3 && mended[[0, 5, side - 1]] == 0.5, "{mended}");
+    }
+}
