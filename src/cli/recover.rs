@@ -13,6 +13,8 @@ use crate::io::{Input, Outputs};
 /// Recover samples from a few linear measurements, or fill in missing values
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("measurement").required(true), after_help = "\
+The prior must have a generator, so it cannot be photo; by default it is digits. The method cannot be autoencoder.
+
 Examples:
   unsmear recover measured.npy --matrix A.npy --prior digits
   unsmear recover holed.npy --mask known.npy --prior spectra.safetensors")]

@@ -22,8 +22,10 @@ const SIGNIFICANT: f64 = 5.0;
 const SAMPLES: usize = 1 << 16;
 const DARKEST: f32 = 0.2;
 
-/// The share of local means that may lie below the value of no light.
-const BLACKEST: f32 = 0.001;
+/// A line is too steep if this share of the samples, the darkest, has the second times the variance that it gives them. Lines that
+/// were right left 0.8 to 1.2.
+const BLACKEST: f32 = 0.05;
+const TOO_STEEP: f32 = 1.5;
 
 /// The values that a detector makes of photons: their variance is `gain` × (value − `zero`). Read noise counts as more photons.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
@@ -52,16 +54,17 @@ impl Photons {
                 .map(|(mean, chequer)| [mean, chequer * chequer])
         };
         let samples: Vec<[f32; 2]> = slices.iter().flat_map(of_slice).collect();
-        let [black, dark] =
-            [BLACKEST, DARKEST].map(|share| stats::quantile(samples.iter().map(|[mean, _]| *mean), share));
-        let own = sigma
-            .map_or_else(|| Self::fit(samples.into_iter(), high), |sigma| Self::line(dark, high, sigma * sigma, 0.0));
-        // Sharp, bright spots reach the chequerboard too. Then the line is too steep, and would leave dark places less than no light.
-        if own.zero > black {
-            Self { gain: own.gain * (dark - own.zero) / (dark - black), zero: black, ..own }
-        } else {
-            own
+        let level = |share: f32| stats::quantile(samples.iter().map(|[mean, _]| *mean), share);
+        if let Some(sigma) = sigma {
+            return Self::line(level(DARKEST), high, sigma * sigma, 0.0);
         }
+        let below = |level: f32| samples.iter().copied().filter(move |[mean, _]| *mean <= level);
+        // The edges of sharp, bright spots reach the chequerboard too, and would leave dark places with less than no light.
+        let (all, black) = (Self::fit(samples.iter().copied(), high), level(BLACKEST));
+        let expected = all.gain * (stats::median(below(black).map(|[mean, _]| mean)) - all.zero).max(0.0);
+        // The median of χ² with one degree of freedom is 0.455.
+        let found = stats::median(below(black).map(|[_, square]| square)) / 0.455;
+        if found > TOO_STEEP * expected { Self::fit(below(level(0.5)), high) } else { all }
     }
 
     /// The line from a `least` variance at a `dark` value on, with this `gain` as far as it is possible.
@@ -126,7 +129,7 @@ mod tests {
         });
         let recorded =
             Detector { pulse_variance: 0.0, read_noise: 0.0 }.record(&spots, &mut Context::default().random(0));
-        let zero = Photons::new(&[recorded], None, 2e4).zero;
-        assert!(zero < 4.0, "{zero}");
+        let Photons { gain, zero, .. } = Photons::new(&[recorded], None, 2e4);
+        assert!((gain - 1.0).abs() < 0.2 && zero.abs() < 4.0, "{gain}, {zero}");
     }
 }
