@@ -165,6 +165,23 @@ fn bright_beads_whose_edges_look_like_noise_are_restored() {
 }
 
 #[test]
+fn a_dim_body_among_far_brighter_beads_is_not_put_out() {
+    let (desk, psf) = (Desk::new(), psf(520.0, 1.0, [8, 15, 15]));
+    let radius = |at: &[usize]| ((at[0] as f32 - 10.0) * 2.5).hypot((at[1] as f32 - 30.0).hypot(at[2] as f32 - 30.0));
+    let ball = Array::from_fn(&EXTENT, |at| 1000.0 * f32::from(radius(at) < 6.0));
+    let mut light = ball.clone();
+    (0..20).for_each(|i| light[[3 + i * 7 % 14, 5 + i * 23 % 50, 5 + i * 37 % 54]] = 3e6);
+    let blurred = Recording::circular(Array::stack(&[psf.at_origin(&EXTENT)]), Array::stack(&[light])).frames.part(0);
+    desk.save("stack.npy", &simulate::photon_counts(&(blurred.abs() + 5.0), 0.0, &mut random(0)));
+    desk.save("psf.npy", &psf);
+    desk.ok("deconvolve stack.npy --psf psf.npy -o out.npy");
+    let result = desk.load("out.npy");
+    let inside = result.iter().zip(&ball).filter(|&(_, &light)| light > 0.0).map(|(&own, _)| own);
+    let quartile = stats::quantile(inside, 0.75);
+    assert!(quartile > 500.0, "{quartile}");
+}
+
+#[test]
 fn an_even_field_comes_back_without_structure() {
     let (desk, mut random) = (Desk::new(), random(0));
     let flat = Array::from_fn(&EXTENT, |_| random.sample(Poisson::new(25.0).unwrap()));

@@ -9,8 +9,8 @@ const STRIDE: f32 = 1.3;
 /// The roughness's curvature for a weight of 1. It would be 16 if all directions peaked at one frequency.
 const CURVATURE: f32 = 8.8;
 
-/// No root is less, since a step could not leave zero.
-const LEAST_ROOT: f32 = 1e-4;
+/// Momentum lowers a root to no less than this share. It overshoots where a bright neighbour's haze is not yet explained.
+const MOST_DIMMED: f32 = 0.8;
 
 pub struct Square;
 
@@ -67,13 +67,16 @@ impl Formula<7> for Step {
     }
 }
 
-/// The root, carried on by this share of its last step.
-pub struct Ahead(pub f32);
+/// The root, carried on by a share of its last step.
+pub struct Ahead {
+    pub momentum: f32,
+    pub least: f32,
+}
 
 impl Formula<1> for Ahead {
     #[inline(always)]
     fn value<I: Operand>(&self, last: I::Value, [next]: [I; 1]) -> I::Value {
-        (next.at(0) + (next.at(0) - last) * self.0).larger(next.at(0) * 0.5).at_least(LEAST_ROOT)
+        (next.at(0) + (next.at(0) - last) * self.momentum).larger(next.at(0) * MOST_DIMMED).at_least(self.least)
     }
 }
 

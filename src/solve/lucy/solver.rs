@@ -34,6 +34,9 @@ const FALL: f32 = 0.7;
 const DELAY: f32 = 1.5;
 const MOMENTUM: f32 = 0.93;
 
+/// No root falls below this share of the first. Steps multiply it, so a dim body that was put out beside bright ones could not come back.
+const LEAST_ROOT: f32 = 0.04;
+
 /// The background takes this many of Newton's steps at once, since the specimen gives way to it.
 const OVERSHOOT: f32 = 3.0;
 
@@ -111,7 +114,7 @@ pub fn richardson_lucy(blur: &VolumeBlur, counts: Counts, context: &Context) -> 
                 blurred = predicted.clone();
             }
             let (next, momentum) = (model.step(&ahead, predicted), (step as f32 / (step as f32 + DELAY)).min(MOMENTUM));
-            (spare, ahead) = (ahead, fused(&Ahead(momentum), root, [&next]));
+            (spare, ahead) = (ahead, fused(&Ahead { momentum, least: LEAST_ROOT * even.sqrt() }, root, [&next]));
             root = next;
             context.proceed()?;
         }

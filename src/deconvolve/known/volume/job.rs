@@ -15,7 +15,7 @@ use crate::frames::{Array, ArrayExt, Signal, Sink, Source, Spool, Volumes, stats
 use crate::outcome::{Judgement, Limit, Measure, Outcome};
 use crate::solve::{Counts, MOST_ROUNDS, Tile, richardson_lucy};
 
-/// A real stack gave under 0.15 with its own optics, and 0.25 with pixels a third too small. `benches/volumes.py` has simulated ones.
+/// A real stack gave 0.1 with its own optics. `benches/volumes.py` has simulated ones.
 const MOST_MISMATCH: f32 = 0.16;
 
 /// Flicker and aberrations leave as much unexplained under any PSF, and a PSF that is coarsely sampled leaves half as much under a
