@@ -34,8 +34,7 @@ const SLACK: f32 = 0.02;
 /// times in a million.
 const CLEARLY: f32 = 4.5;
 
-/// On digits, a tenth of this tolerance takes half as long again and changes the error by under 0.1 dB.
-const LIMITS: Limits = Limits { iterations: 200, tolerance: 1e-3 };
+const LIMITS: Limits = Limits { iterations: 200, tolerance: 1e-4 };
 
 /// The longest axis that is smoothed, at a cost of its length squared.
 const LONGEST_SMOOTHED: usize = 1024;
