@@ -61,8 +61,8 @@ fn array(kind: &str, shape: &[usize], random: &mut Random) -> Result<Array> {
             Recording::circular(scene(height, width), blur).noisy(0.03, random).frames.part(0)
         }
         ("stack", _) => {
-            let part = simulate::pulses(&spot, &[shape[0], 160, 160], 1, 0.003, random).frames.part(0);
-            simulate::photon_counts(&(part.mirrored(&[0; 3], shape).abs() * 100.0 + 5.0), 1.0, random) * 4.0 + 100.0
+            let beads = simulate::pulses(&spot, shape, 1, 0.003, random).frames.part(0);
+            simulate::photon_counts(&(beads.abs() * 1000.0 + 5.0), 1.0, random) * 4.0 + 100.0
         }
         ("cells", &[length, height, width]) => {
             let places = places(height * width / 900);

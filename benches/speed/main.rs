@@ -38,8 +38,8 @@ const COMMANDS: &[&str] = &[
     "deconvolve shaken-6x1000x1328",
     "deconvolve blurred-301x401.png --psf track.npy",
     "deconvolve blurred-952x1268.png --psf track.npy",
-    "deconvolve stack-21x157x157.tif --psf spot.npy",
-    "deconvolve stack-45x339x339.tif --psf spot.npy",
+    "deconvolve stack-21x157x157.tif --psf spot.npy --axes ZYX",
+    "deconvolve stack-45x339x339.tif --psf spot.npy --axes ZYX",
     "deconvolve molecules-60x512x512.tif",
     "deconvolve molecules-600x512x512.tif",
     "deconvolve neurons-20x3000.csv",
@@ -57,7 +57,7 @@ const COMMANDS: &[&str] = &[
 const LARGE: &[&str] = &[
     "deconvolve shaken-3000x4000.jpg",
     "deconvolve shaken-8x3000x4000",
-    "deconvolve stack-100x1024x1024.tif --psf spot.npy",
+    "deconvolve stack-100x1024x1024.tif --psf spot.npy --axes ZYX",
 ];
 
 /// The jobs of `benches/peers.py`, and its one more input.
@@ -104,7 +104,8 @@ fn through_library(words: &[&str], folder: &Path, context: &Context) -> Result<(
                 .try_for_each(|file| denoise::denoise(&Input::open(file)?, &mut (), &settings, context).map(drop))
         }
         (_, Some(psf)) => {
-            deconvolve::restore(&open(words[1])?, &Psf::new(&open(psf)?)?, None, &mut (), context).map(drop)
+            let input = open(words[1])?.with_axes(flag("--axes"))?;
+            deconvolve::restore(&input, &Psf::new(&open(psf)?)?, None, &mut (), context).map(drop)
         }
         _ => {
             let restarts = flag("--restarts").and_then(|count| count.parse().ok());
