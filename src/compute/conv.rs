@@ -10,7 +10,7 @@ use super::chunks::ranges;
 use super::custom::attach;
 use super::device::{largest_tensor, on_cpu};
 use super::host::{lend, tensor, values, vector};
-use super::winograd::{CHANNEL_STEP, correlate, filter_gradient, filters_to_points};
+use super::winograd::{CHANNEL_STEP, Points, correlate, filter_gradient};
 
 /// Correlates pictures, taken as zero beyond their edges, with 3×3 filters.
 ///
@@ -65,9 +65,10 @@ impl Then {
 
 /// The weights of [`conv3x3`] where no gradient is wanted. They are transformed once, however often they are used,
 /// which on a small picture is most of the work.
+#[derive(Debug)]
 pub struct Filters {
     weights: Tensor<2>,
-    points: OnceLock<Vec<f32>>,
+    points: OnceLock<Points>,
 }
 
 impl Filters {
@@ -81,7 +82,7 @@ impl Filters {
             let most = largest_tensor(&pictures.device());
             return then.after(plain(pictures, &self.weights, most));
         }
-        let points = self.points.get_or_init(|| filters_to_points(&lend(&self.weights)));
+        let points = self.points.get_or_init(|| Points::new(&lend(&self.weights), outputs));
         let least = if matches!(then, Then::Relu) { 0.0 } else { f32::NEG_INFINITY };
         let mut result =
             if let Then::Add(other) = then { values(other) } else { vec![0.0; count * height * width * outputs] };

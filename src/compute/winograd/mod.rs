@@ -9,5 +9,5 @@ mod forward;
 mod transforms;
 
 pub use backward::filter_gradient;
-pub use forward::correlate;
-pub use transforms::{CHANNEL_STEP, filters_to_points};
+pub use forward::{Points, correlate};
+pub use transforms::CHANNEL_STEP;
