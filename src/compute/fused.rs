@@ -1,6 +1,6 @@
 //! Formulas over whole volumes in one pass, outside the autodiff graph.
 //!
-//! A formula is written once, for any [`Real`]. On a GPU that is a tensor, and on the CPU a vector register.
+//! A formula is written once, for any [`Real`]. On a GPU that is a tensor, and on the CPU a few vector registers.
 
 use std::ops::{Add, Div, Mul, Sub};
 
@@ -11,9 +11,12 @@ use rayon::prelude::*;
 use super::device::on_cpu;
 use super::host::{lend, tensor, values};
 
-/// The values that are worth a turn of a thread; and the most in a vector.
+/// The values that are worth a turn of a thread.
 const BLOCK: usize = 1024;
-const WIDEST: usize = 16;
+
+/// The vectors that are worked on side by side, which share the cost of finding an operand; and the most values in them.
+const VECTORS: usize = 4;
+const WIDEST: usize = 16 * VECTORS;
 
 /// Numbers that are worked on element by element.
 pub trait Real:
@@ -90,8 +93,9 @@ impl<const N: usize, F: Formula<N>> pulp::WithSimd for Block<'_, N, F> {
 impl<const N: usize, F: Formula<N>> Block<'_, N, F> {
     #[inline(always)]
     fn update<S: Simd, const WRAPS: bool>(self, simd: S) {
-        for (vector, own) in S::as_mut_simd_f32s(&mut self.own[..BLOCK]).0.iter_mut().enumerate() {
-            let mut runs = [Run::<S, WRAPS> { simd, values: &[], start: self.start, vector }; N];
+        for (i, own) in S::as_mut_simd_f32s(&mut self.own[..BLOCK]).0.as_chunks_mut().0.iter_mut().enumerate() {
+            let start = self.start + i * VECTORS * S::F32_LANES;
+            let mut runs = [Run::<S, WRAPS> { simd, values: &[], start }; N];
             for (run, values) in runs.iter_mut().zip(&self.inputs) {
                 run.values = values;
             }
@@ -131,15 +135,29 @@ impl Operand for &Tensor<2> {
 }
 
 #[derive(Clone, Copy)]
-struct Lanes<S: Simd>(S, S::f32s);
+struct Lanes<S: Simd>(S, [S::f32s; VECTORS]);
 
-/// One `vector` of the block that begins at `start`.
+impl<S: Simd> Lanes<S> {
+    #[inline(always)]
+    fn filled(self, value: f32) -> Self {
+        Self(self.0, [self.0.splat_f32s(value); VECTORS])
+    }
+
+    #[inline(always)]
+    fn zip(mut self, other: Self, instruction: impl Fn(S, S::f32s, S::f32s) -> S::f32s) -> Self {
+        for (own, other) in self.1.iter_mut().zip(other.1) {
+            *own = instruction(self.0, *own, other);
+        }
+        self
+    }
+}
+
+/// The lanes of an input that begin at `start`.
 #[derive(Clone, Copy)]
 struct Run<'a, S, const WRAPS: bool> {
     simd: S,
     values: &'a [f32],
     start: usize,
-    vector: usize,
 }
 
 impl<S: Simd, const WRAPS: bool> Operand for Run<'_, S, WRAPS> {
@@ -148,18 +166,17 @@ impl<S: Simd, const WRAPS: bool> Operand for Run<'_, S, WRAPS> {
     #[inline(always)]
     fn at(&self, offset: isize) -> Lanes<S> {
         #[cold]
-        fn wrapped(values: &[f32], start: isize) -> [f32; WIDEST] {
-            std::array::from_fn(|i| values[(start + i as isize).rem_euclid(values.len() as isize) as usize])
+        fn wrapped(values: &[f32], start: usize) -> [f32; WIDEST] {
+            std::array::from_fn(|i| values[(start + i) % values.len()])
         }
-        let start = self.start.wrapping_add_signed(offset);
-        let vector = match self.values.get(start..).and_then(<[f32]>::first_chunk::<BLOCK>) {
-            Some(block) => S::as_simd_f32s(block).0[self.vector],
-            None if WRAPS => {
-                S::as_simd_f32s(&wrapped(self.values, start as isize + (self.vector * S::F32_LANES) as isize)).0[0]
-            }
+        let start = self.start as isize + offset;
+        let start = if WRAPS { start.rem_euclid(self.values.len() as isize) } else { start } as usize;
+        let vectors = match self.values.get(start..).and_then(|rest| rest.get(..VECTORS * S::F32_LANES)) {
+            Some(run) => S::as_simd_f32s(run).0.as_chunks().0[0],
+            None if WRAPS => S::as_simd_f32s(&wrapped(self.values, start)).0.as_chunks().0[0],
             None => unreachable!("a formula knows its reach"),
         };
-        Lanes(self.simd, vector)
+        Lanes(self.simd, vectors)
     }
 }
 
@@ -170,7 +187,7 @@ macro_rules! operators {
 
             #[inline(always)]
             fn $method(self, other: Self) -> Self {
-                Self(self.0, self.0.$instruction(self.1, other.1))
+                self.zip(other, S::$instruction)
             }
         }
 
@@ -179,7 +196,7 @@ macro_rules! operators {
 
             #[inline(always)]
             fn $method(self, other: f32) -> Self {
-                self.$method(Self(self.0, self.0.splat_f32s(other)))
+                self.$method(self.filled(other))
             }
         }
     )*};
@@ -189,22 +206,26 @@ operators!(Add add add_f32s, Sub sub sub_f32s, Mul mul mul_f32s, Div div div_f32
 impl<S: Simd> Real for Lanes<S> {
     #[inline(always)]
     fn larger(self, other: Self) -> Self {
-        Self(self.0, self.0.max_f32s(self.1, other.1))
+        self.zip(other, S::max_f32s)
     }
 
     #[inline(always)]
     fn at_least(self, least: f32) -> Self {
-        self.larger(Self(self.0, self.0.splat_f32s(least)))
+        self.larger(self.filled(least))
     }
 
     #[inline(always)]
     fn size(self) -> Self {
-        Self(self.0, self.0.abs_f32s(self.1))
+        self.zip(
+            self,
+            #[inline(always)]
+            |simd, own, _| simd.abs_f32s(own),
+        )
     }
 
     #[inline(always)]
     fn inverse(self) -> Self {
-        Self(self.0, self.0.splat_f32s(1.0)) / self
+        self.filled(1.0) / self
     }
 }
 
