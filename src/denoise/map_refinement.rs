@@ -34,7 +34,8 @@ const SLACK: f32 = 0.02;
 /// times in a million.
 const CLEARLY: f32 = 4.5;
 
-const LIMITS: Limits = Limits { iterations: 200, tolerance: 1e-4 };
+/// A fifth of this tolerance gains 0.04 dB on digits, and takes two thirds longer.
+const LIMITS: Limits = Limits { iterations: 200, tolerance: 5e-4 };
 
 /// The longest axis that is smoothed, at a cost of its length squared.
 const LONGEST_SMOOTHED: usize = 1024;

@@ -117,8 +117,8 @@ pub struct Limits {
     pub tolerance: f32,
 }
 
-/// Minimises every row from `start`. On the CPU, rows leave the batch as they finish. On a GPU they
-/// stay to the end, since it compiles its kernels anew for most sizes of batch.
+/// Minimises every row from `start`. A row's answer is its point when it finishes. On the CPU it then leaves the batch.
+/// On a GPU it stays to the end, since that compiles its kernels anew for most sizes of batch.
 ///
 /// # Errors
 /// If a gradient is not finite.
@@ -133,37 +133,49 @@ pub fn minimise(
     let mut problems = problems.clone();
     let mut search = Lbfgs::new(start.clone(), value_and_gradient(&start, |x| problems.loss(x)), first_step);
     let (mut active, mut calm): (Vec<usize>, Vec<u8>) = ((0..count).collect(), vec![0; count]);
-    let (mut finished, mut order) = (Vec::new(), Vec::new());
+    // The batch's points whenever a row has finished, and where each row's answer lies among them.
+    let (mut points, mut kept, mut places) = (Vec::new(), 0, vec![None; count]);
     for _ in 0..limits.iterations {
         context.proceed()?;
         let promised = search.iterate(|trial| value_and_gradient(trial, |x| problems.loss(x)));
         // The second term ends a row that fits exactly, once its steps are lost in rounding.
         let rounding = row_dots(&search.point, &search.point) * (ROUNDING / first_step);
-        for (&row, excess) in active.iter().zip(values(promised - search.loss.clone() * limits.tolerance - rounding)) {
+        let excesses = values(promised - search.loss.clone() * limits.tolerance - rounding);
+        let (mut going, mut finished) = (Vec::new(), false);
+        for (i, (&row, excess)) in active.iter().zip(excesses).enumerate() {
+            if places[row].is_some() {
+                continue;
+            }
             require!(
-                excess.is_finite() || calm[row] == CALM,
+                excess.is_finite(),
                 "the descent failed, as its gradient is not finite; look for wild values in the data or the prior"
             );
-            calm[row] = if excess > 0.0 && calm[row] < CALM { 0 } else { CALM.min(calm[row] + 1) };
+            calm[row] = if excess > 0.0 { 0 } else { calm[row] + 1 };
+            if calm[row] < CALM {
+                going.push(i);
+            } else {
+                (places[row], finished) = (Some(kept + i), true);
+            }
         }
-        let (going, done): (Vec<usize>, Vec<usize>) = (0..active.len()).partition(|&i| calm[active[i]] < CALM);
         if going.is_empty() {
             break;
         }
-        if !done.is_empty() && on_cpu(&device) {
-            order.extend(done.iter().map(|&i| active[i]));
-            finished.push(search.point.clone().select(0, indices(done, &device)));
+        if finished {
+            points.push(search.point.clone());
+            kept += active.len();
+        }
+        if finished && on_cpu(&device) {
             active = going.iter().map(|&i| active[i]).collect();
             let going = indices(going, &device);
             search.keep(&going);
             problems = problems.only(&going);
         }
     }
-    order.extend(active);
-    finished.push(search.point);
-    let mut places: Vec<usize> = (0..count).collect();
-    places.sort_by_key(|&place| order[place]);
-    Ok(Tensor::cat(finished, 0).select(0, indices(places, &device)))
+    for (i, &row) in active.iter().enumerate() {
+        places[row].get_or_insert(kept + i);
+    }
+    points.push(search.point);
+    Ok(Tensor::cat(points, 0).select(0, indices(places.into_iter().flatten(), &device)))
 }
 
 #[cfg(test)]
@@ -208,6 +220,30 @@ mod tests {
                 assert!((1..=160).contains(&each), "{each}");
             }
         }
+    }
+
+    #[test]
+    fn a_finished_row_stays_where_it_is_on_every_device() {
+        // With so much loss left, the tolerance ends a row short of its minimum.
+        #[derive(Clone)]
+        struct Raised(Bowls);
+        impl Rows for Raised {
+            fn loss(&self, points: Tensor<2>) -> Tensor<1> {
+                self.0.loss(points) + 100.0
+            }
+            fn only(&self, rows: &Tensor<1, Int>) -> Self {
+                Self(self.0.only(rows))
+            }
+        }
+        let solve = |device: &burn::tensor::Device, count: usize| {
+            let [centres, logs] = [1, 2].map(|stream| rows(noise(&[20, 6], stream), device).narrow(0, 0, count));
+            let (start, limits) = (centres.zeros_like(), Limits { iterations: 100, tolerance: 1e-3 });
+            let bowls = Raised(Bowls { centres, steepness: logs.exp() });
+            values(minimise(&bowls, start, 0.1, limits, &Context::default()).unwrap().narrow(0, 0, 3))
+        };
+        devices()
+            .iter()
+            .for_each(|device| assert_close(&solve(device, 20), &solve(&Context::default().device, 3), 1e-3));
     }
 
     #[test]
