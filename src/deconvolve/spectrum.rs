@@ -9,7 +9,7 @@ use std::f32::consts::{PI, TAU};
 use burn::tensor::Device;
 use nalgebra::{SMatrix, SVector};
 
-use crate::compute::{Fourier, Spectrum, values, vector};
+use crate::compute::{Fourier, Spectrum, values, vector, vectorised};
 use crate::frames::{Array, ArrayExt};
 
 /// The PSF's error counts as white noise of the power that it has at this frequency, in radians a sample.
@@ -77,17 +77,7 @@ pub fn mismatch(picture: &Array, weights: &Array, psf: &Array, sigma: f32) -> Mi
     let expected: f64 = bins.iter().map(|bin| scene(&fit, &bin.terms) * (bin.passed + FIRST_ERROR)).sum();
     fit[0] = (bins.iter().map(|bin| bin.power).sum::<f64>() / expected).max(f64::EPSILON).ln();
     for _ in 0..MOST_STEPS {
-        // The identity keeps the step finite where the picture says nothing of a term.
-        let (mut information, mut score, error) =
-            (SMatrix::<f64, TERMS, TERMS>::identity(), Terms::zeros(), fit[TERMS - 1].exp());
-        for bin in &bins {
-            let scene = scene(&fit, &bin.terms);
-            let model = scene * (bin.passed + error) + 1.0;
-            let mut slope = bin.terms * (1.0 - model.recip());
-            slope[TERMS - 1] = scene * error / model;
-            information += slope * slope.transpose();
-            score += slope * (bin.power / model - 1.0);
-        }
+        let (information, score) = scoring(&bins, &fit);
         let Some(step) = information.cholesky().map(|factors| factors.solve(&score)) else { break };
         fit += step / step.amax().max(1.0);
         if step.amax() < SETTLED {
@@ -107,6 +97,28 @@ pub fn mismatch(picture: &Array, weights: &Array, psf: &Array, sigma: f32) -> Mi
         likelihood: bins.iter().map(likelihood).sum(),
         bins: bins.len(),
     }
+}
+
+/// Fisher's information and the likelihood's gradient at a `fit`.
+fn scoring(bins: &[Bin], fit: &Terms) -> (SMatrix<f64, TERMS, TERMS>, Terms) {
+    let (mut information, mut score, error) = ([[0.0; TERMS]; TERMS], Terms::zeros(), fit[TERMS - 1].exp());
+    let scenes: Vec<f64> = bins.iter().map(|bin| fit.dot(&bin.terms).exp()).collect();
+    vectorised(
+        #[inline(always)]
+        || {
+            for (bin, scene) in bins.iter().zip(scenes) {
+                let precision = (scene * (bin.passed + error) + 1.0).recip();
+                let mut slope = <[f64; TERMS]>::from(bin.terms).map(|term| term * (1.0 - precision));
+                slope[TERMS - 1] = scene * error * precision;
+                for ((sums, score), own) in information.iter_mut().zip(score.as_mut_slice()).zip(slope) {
+                    sums.iter_mut().zip(slope).for_each(|(sum, other)| *sum += own * other);
+                    *score += own * (bin.power * precision - 1.0);
+                }
+            }
+        },
+    );
+    // The identity keeps the step finite where the picture says nothing of a term.
+    (SMatrix::from(information) + SMatrix::identity(), score)
 }
 
 /// The terms of log S at a frequency in a direction, or on average over all.

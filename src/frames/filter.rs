@@ -11,12 +11,10 @@ pub fn box_blurred(array: &Array, axis: usize, radius: usize) -> Array {
     let (length, stride) = (array.shape()[axis], array.shape()[axis + 1..].iter().product::<usize>());
     let mut values = Vec::with_capacity(array.len());
     let span = |i: usize| (i.saturating_sub(radius), length.min(i + radius + 1));
-    let spans: Vec<_> =
-        (0..length).map(span).map(|(from, to)| (from * stride, to * stride, 1.0 / (to - from) as f64)).collect();
-    let mut sums = vec![0.0; (length + 1) * stride];
+    let spans: Vec<_> = (0..length).map(span).map(|(from, to)| (from, to, 1.0 / (to - from) as f64)).collect();
+    let (mut sums, mut ends) = (vec![0.0; length + 1], [(); 2].map(|()| vec![0.0; stride]));
     for block in array.values().chunks_exact(length * stride) {
         if stride == 1 {
-            // The same sums, kept in a register.
             let mut total = 0.0;
             for (sum, &value) in sums[1..].iter_mut().zip(block) {
                 total += f64::from(value);
@@ -25,16 +23,17 @@ pub fn box_blurred(array: &Array, axis: usize, radius: usize) -> Array {
             values.extend(spans.iter().map(|&(from, to, weight)| ((sums[to] - sums[from]) * weight) as f32));
             continue;
         }
-        for (i, line) in block.chunks_exact(stride).enumerate() {
-            let (before, after) = sums[i * stride..].split_at_mut(stride);
-            after
-                .iter_mut()
-                .zip(before.iter().zip(line))
-                .for_each(|(sum, (last, &value))| *sum = last + f64::from(value));
-        }
+        // Of whole lines only two such sums are held: up to the box, and up to its end.
+        ends.iter_mut().for_each(|sums| sums.fill(0.0));
+        let mut reached = [0; 2];
         for &(from, to, weight) in &spans {
-            let ends = sums[to..][..stride].iter().zip(&sums[from..]);
-            values.extend(ends.map(|(last, first)| ((last - first) * weight) as f32));
+            for ((sums, reached), end) in ends.iter_mut().zip(&mut reached).zip([from, to]) {
+                for line in block[*reached * stride..end * stride].chunks_exact(stride) {
+                    sums.iter_mut().zip(line).for_each(|(sum, &value)| *sum += f64::from(value));
+                }
+                *reached = end;
+            }
+            values.extend(ends[1].iter().zip(&ends[0]).map(|(last, first)| ((last - first) * weight) as f32));
         }
     }
     Array::new(array.shape(), values)

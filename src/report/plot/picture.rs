@@ -75,10 +75,12 @@ pub(super) fn draw(area: &Area, picture: &Array, tones: Tones) -> Drawn {
             sums.iter_mut().zip(line).for_each(|(sum, value)| *sum += value);
         }
         for columns in &across {
-            pixels.extend([0, 1, 2].map(|channel: usize| {
-                let sum: f32 = columns.clone().map(|column| sums[column * channels + channel.min(channels - 1)]).sum();
-                (255.0 * (sum / (rows.len() * columns.len()) as f32 - black) / (white - black) + 0.5) as u8
-            }));
+            let (own, scale) = (&sums[columns.start * channels..columns.end * channels], 255.0 / (white - black));
+            let tone = |channel: usize| {
+                let sum: f32 = own[channel..].iter().step_by(channels).sum();
+                ((sum / (rows.len() * columns.len()) as f32 - black) * scale + 0.5) as u8
+            };
+            pixels.extend(if channels == 3 { [tone(0), tone(1), tone(2)] } else { [tone(0); 3] });
         }
     }
     let corner = ((room[0] as i32 - width as i32) / 2, 0);

@@ -195,7 +195,7 @@ impl Psf {
     /// The PSF, `stretch`ed by that logarithm and then moved by an `offset`.
     fn moved(&self, offset: Place, stretch: f32) -> Array {
         let shrink = (-stretch).exp();
-        (0..self.rank()).fold(self.fine.clone(), |values, axis| {
+        let along = |values: &Array, axis: usize| {
             let (side, last) = (self.samples.shape()[axis], self.fine.shape()[axis] - 1);
             let taps = |to: usize| {
                 let middle = (side / 2) as f32;
@@ -208,8 +208,11 @@ impl Psf {
                     Tap { to, from: inside as usize, weight: weight * shrink * fade }
                 })
             };
-            mixed(&values, axis, side, &(0..side).flat_map(taps).collect::<Vec<_>>())
-        })
+            let mut all = Vec::with_capacity(4 * side);
+            (0..side).for_each(|to| all.extend(taps(to)));
+            mixed(values, axis, side, &all)
+        };
+        (1..self.rank()).fold(along(&self.fine, 0), |values, axis| along(&values, axis))
     }
 
     /// Writes the `light` of one photon on its [`region`](Self::region), and returns its derivatives: by the stretch, and along each
