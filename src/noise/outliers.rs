@@ -112,7 +112,8 @@ impl Pixel {
 }
 
 /// The place and the neighbours' median of each pixel that is a `suspect` and an `outlier`. The first is a quick test
-/// on its channel, its value, and a step that an outlier has to all of its neighbours but one.
+/// on its channel, its value, and a step that an outlier has to all of its neighbours but one. It is made first with the larger step
+/// along the row, which is no less and rules out nearly all pixels.
 fn find(
     channels: &Array,
     suspect: impl Fn(usize, f32, f32) -> bool,

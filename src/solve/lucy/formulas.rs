@@ -39,7 +39,7 @@ pub struct Step {
     pub offsets: [isize; 5],
     pub share: f32,
     /// The weight of the penalty on ripples.
-    pub variation: f32,
+    pub flattening: f32,
 }
 
 impl Formula<7> for Step {
@@ -54,7 +54,7 @@ impl Formula<7> for Step {
         }
         for &offset in &self.offsets[..3] {
             for neighbour in [root.at(-offset), root.at(offset)] {
-                let weight = edge_weight(root.at(0), neighbour.clone()) * self.variation;
+                let weight = edge_weight(root.at(0), neighbour.clone()) * self.flattening;
                 descent = descent + (neighbour - root.at(0)) * weight.clone();
                 curvature = curvature + weight * (2.0 / STRIDE);
             }

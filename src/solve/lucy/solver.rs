@@ -40,8 +40,8 @@ const LEAST_ROOT: f32 = 0.04;
 /// The background takes this many of Newton's steps at once, since the specimen gives way to it.
 const OVERSHOOT: f32 = 3.0;
 
-/// The weight of the penalty on ripples, in standard errors of the gradient. It costs spots 0.3 dB, and halves a solid body's rim.
-const VARIATION: f32 = 0.4;
+/// The weight of the penalty on ripples, in standard errors of the gradient. Without it, a solid body comes out as a shell.
+const FLATTENING: f32 = 0.4;
 
 /// Faint light has to stand this many standard errors above nothing; and a spot is pooled over about this many voxels.
 const SIGNIFICANT: f32 = 3.5;
@@ -93,7 +93,7 @@ struct Model<'a> {
     share: f32,
     background: f32,
     dispersion: f32,
-    variation: f32,
+    flattening: f32,
     /// The degrees of freedom per voxel, and whether they have stopped changing.
     freedom: f32,
     settled: bool,
@@ -155,7 +155,7 @@ impl<'a> Model<'a> {
             background: counts.background,
             counts,
             dispersion: 1.0,
-            variation: 0.0,
+            flattening: 0.0,
             freedom: 0.0,
             settled: false,
         }
@@ -165,7 +165,7 @@ impl<'a> Model<'a> {
     fn step(&self, root: &Tensor<2>, blurred: Tensor<2>) -> Tensor<2> {
         let wanted = self.blur.adjoint(fused(&Ratio { background: self.background }, blurred, [&self.counts.photons]));
         let [a, b, c, d, e] = &self.roughness.weights;
-        let step = Step { offsets: self.roughness.offsets, share: self.share, variation: self.variation };
+        let step = Step { offsets: self.roughness.offsets, share: self.share, flattening: self.flattening };
         fused(&step, wanted, [root, &self.cost, a, b, c, d, e])
     }
 
@@ -193,7 +193,7 @@ impl<'a> Model<'a> {
 
         // These two weigh the specimen against the noise alone. With the PSF's error they would take faint spots.
         let energy = self.blur.energy;
-        self.variation = VARIATION * (self.share * energy).sqrt();
+        self.flattening = FLATTENING * (self.share * energy).sqrt();
         let nearby = gaussian_mean(&specimen, 3, POOLED);
         let tolls = nearby.clone().zip(&predicted, |light, predicted| toll(light, (energy / predicted).sqrt()));
         let tolls = tolls * self.visible_cells.mapv(f32::sqrt).zip(&self.recorded, f32::max);

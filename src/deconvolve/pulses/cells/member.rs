@@ -34,7 +34,7 @@ impl Member {
     /// the `typical` cell's.
     pub fn new(trace: &Trace, typical: Indicator, usual: f32, spread: f32) -> Self {
         let [own, other] = [usual, -usual].map(|sign| {
-            let trace = trace.without_jumps(sign, None).liveliest(STRETCH);
+            let trace = trace.without_lasting_jumps(sign).liveliest(STRETCH);
             let deviation = trace.under(&typical, sign, false).deviation;
             Self { trace, sign, decay: typical.decay, count: FIRST_COUNT, deviation }.improved(typical, spread)
         });

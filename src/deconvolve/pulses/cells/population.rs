@@ -140,7 +140,7 @@ impl Population {
         };
         let member = Member::new(&trace, self.indicator, self.sign, self.spread);
         let (sign, decay, arrow) = (member.sign, member.decay, member.arrow_of_time(self.indicator) as f32);
-        let trace = trace.without_jumps(sign, None).without_jumps(sign, Some(decay));
+        let trace = trace.without_lasting_jumps(sign).without_held_jumps(sign, decay);
         let found = trace.under(&Indicator { decay, ..self.indicator }, sign, true).posterior(member.firing());
         let correlation = found.correlation(decay as usize / 4 + 3);
         let judgement = judgement

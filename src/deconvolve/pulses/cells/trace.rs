@@ -122,13 +122,17 @@ impl Trace {
         }
     }
 
-    /// The trace without the jumps of its baseline, for pulses of this `sign`. Without their `decay`, only those that last are known.
-    pub fn without_jumps(&self, sign: f32, decay: Option<f32>) -> Self {
-        let (values, level) = (&self.values * sign, &self.level * sign);
-        let jumps = match decay {
-            Some(decay) => held_jumps(&values.values(), &level, SMOOTHED, decay),
-            None => lasting_jumps(&values.values(), &level.values(), SMOOTHED),
-        };
+    /// The trace without the jumps of its baseline that last to its end, for pulses of this `sign`.
+    pub fn without_lasting_jumps(&self, sign: f32) -> Self {
+        self.without(sign, lasting_jumps(&(&self.values * sign).values(), &(&self.level * sign).values(), SMOOTHED))
+    }
+
+    /// The same for those that outlast a pulse of this `decay`.
+    pub fn without_held_jumps(&self, sign: f32, decay: f32) -> Self {
+        self.without(sign, held_jumps(&(&self.values * sign).values(), &(&self.level * sign), SMOOTHED, decay))
+    }
+
+    fn without(&self, sign: f32, jumps: Vec<f32>) -> Self {
         let (mut values, mut jumped) = (self.values.clone(), 0.0);
         for (value, jump) in values.values_mut().iter_mut().zip(jumps) {
             jumped += sign * jump;
