@@ -8,12 +8,17 @@ use serde_json::json;
 use super::digits;
 use super::prior::PriorFlags;
 use super::terminal::Summary;
+use crate::compute::stream;
 use crate::context::Context;
-use crate::denoise::{denoise, denoised_layout};
+use crate::denoise::{Settings, denoise, denoised_layout};
 use crate::error::{Error, Result, refuse_unused};
 use crate::frames::{Sink, Source};
-use crate::io::{Format, Listing, Outputs};
+use crate::io::{Format, Input, Listing, Outputs};
+use crate::prior::Refiner;
 use crate::report::{Excerpt, denoising_preview};
+
+/// Files of up to this many values cannot keep all threads busy, and are denoised side by side.
+const SMALL: usize = 1 << 20;
 
 /// Remove noise from pictures, stacks or samples
 #[derive(clap::Args)]
@@ -39,7 +44,7 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     let settings = flags.prior.settings(context)?;
     let listing = Listing::of(&flags.input)?;
     let paths = &listing.files;
-    let mut outputs = Outputs::new(paths.iter().chain(flags.prior.inputs()));
+    let outputs = Outputs::new(paths.iter().chain(flags.prior.inputs()));
     if paths.is_empty() {
         flags.prior.refuse_single("the built-in example has no use for it")?;
         refuse_unused(
@@ -59,49 +64,76 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
     }
     // Every file is opened and every destination tried before any work is done.
     let open = |path: &PathBuf| flags.prior.open(path);
-    paths.iter().skip(1).try_for_each(|path| open(path).map(drop))?;
+    let largest = paths.iter().skip(1).try_fold(0, |most, path| open(path).map(|own| own.layout().size().max(most)))?;
     let first = open(&paths[0])?;
+    let largest = largest.max(first.layout().size());
     let destinations = destinations(flags, paths)?;
     outputs.reserve_all(destinations.iter().chain(&flags.preview).chain(&flags.prior.latents))?;
     if flags.preview.as_deref().is_some_and(|path| !matches!(Format::of(path), Ok(Format::Png | Format::Jpeg))) {
         return Err(Error::Usage("`preview` must name a .png or a .jpg file".into()));
     }
 
+    let side_by_side = paths.len() > 1 && largest <= SMALL;
+    let quiet = Context { seed: context.seed, ..context.inner(0) };
+    if side_by_side {
+        context.progress.begin("denoising", paths.len());
+    }
+    let work = |&i: &usize| {
+        let (later, mut staged) = ((i > 0).then(|| open(&paths[i])).transpose()?, outputs.part());
+        let (input, inner) = (later.as_ref().unwrap_or(&first), if side_by_side { &quiet } else { context });
+        let own = denoise_file(flags, &settings, input, &destinations[i], &mut staged, inner)?;
+        context.progress.advance(usize::from(side_by_side));
+        Ok((&paths[i], own, staged))
+    };
     let (mut summary, mut each) = (Summary::default(), Vec::new());
-    for (input, destination) in std::iter::once(Ok(first)).chain(paths[1..].iter().map(open)).zip(&destinations) {
-        let input = input?;
-        let mut preview = None;
-        let mut job = |sink: &mut dyn Sink| {
-            if flags.preview.is_none() {
-                return denoise(&input, sink, &settings, context);
-            }
-            let mut excerpt = Excerpt::new(&input, 2, sink)?;
-            let report = denoise(&input, &mut excerpt, &settings, context)?;
-            preview = Some(denoising_preview(excerpt, &report)?);
-            Ok(report)
-        };
-        let about_input = |sink: &mut dyn Sink| job(sink).map_err(|error: Error| error.about(&input.path));
-        let (usual, format) = (input.layout(), Format::of(destination)?);
-        let rounds = matches!(format, Format::Tiff | Format::Png | Format::Jpeg) && settings.sigma != Some(0.0);
-        let wanted =
-            if rounds { denoised_layout(&input).map_err(|error| error.about(&input.path))? } else { usual.clone() };
-        let layout = if format == Format::Tiff { &wanted } else { &usual };
-        let mut own = flags.prior.restore(&mut outputs, destination, layout, about_input)?;
-        own.lines.splice(1..1, input.remarks());
-        own.lines.extend(match format {
-            _ if wanted == usual => None,
-            Format::Tiff => Some("it has few counts, so the result is in floating point".into()),
-            _ => Some("it has few counts, whose fractions a .tif would keep".into()),
-        });
-        flags.preview.iter().zip(preview).try_for_each(|(path, figure)| outputs.picture(path, &figure.draw()))?;
-        summary.written = outputs.commit()?.to_vec();
-        summary.lines.push(format!("{}: {}", input.path.display(), own.lines.join("; ")));
-        summary.warning = summary.warning.or(own.warning.map(|warning| format!("{}: {warning}", input.path.display())));
-        own.json["input"] = json!(input.path.to_string_lossy());
-        each.push(own.json);
+    for some in (0..paths.len()).collect::<Vec<_>>().chunks(if side_by_side { paths.len() } else { 1 }) {
+        stream(&context.device, some, largest.saturating_mul(Refiner::HELD), work, |(path, mut own, mut staged)| {
+            summary.written.extend_from_slice(staged.commit()?);
+            summary.lines.push(format!("{}: {}", path.display(), own.lines.join("; ")));
+            summary.warning =
+                summary.warning.take().or(own.warning.map(|warning| format!("{}: {warning}", path.display())));
+            own.json["input"] = json!(path.to_string_lossy());
+            each.push(own.json);
+            Ok(())
+        })?;
     }
     summary.json = json!({ "inputs": each });
     Ok(summary.after(&listing))
+}
+
+/// Stages the result of one `input`, and its preview.
+fn denoise_file(
+    flags: &Flags,
+    settings: &Settings,
+    input: &Input,
+    destination: &Path,
+    outputs: &mut Outputs,
+    context: &Context,
+) -> Result<Summary> {
+    let mut preview = None;
+    let mut job = |sink: &mut dyn Sink| {
+        if flags.preview.is_none() {
+            return denoise(input, sink, settings, context);
+        }
+        let mut excerpt = Excerpt::new(input, 2, sink)?;
+        let report = denoise(input, &mut excerpt, settings, context)?;
+        preview = Some(denoising_preview(excerpt, &report)?);
+        Ok(report)
+    };
+    let about_input = |sink: &mut dyn Sink| job(sink).map_err(|error: Error| error.about(&input.path));
+    let (usual, format) = (input.layout(), Format::of(destination)?);
+    let rounds = matches!(format, Format::Tiff | Format::Png | Format::Jpeg) && settings.sigma != Some(0.0);
+    let wanted = if rounds { denoised_layout(input).map_err(|error| error.about(&input.path))? } else { usual.clone() };
+    let layout = if format == Format::Tiff { &wanted } else { &usual };
+    let mut own = flags.prior.restore(outputs, destination, layout, about_input)?;
+    own.lines.splice(1..1, input.remarks());
+    own.lines.extend(match format {
+        _ if wanted == usual => None,
+        Format::Tiff => Some("it has few counts, so the result is in floating point".into()),
+        _ => Some("it has few counts, whose fractions a .tif would keep".into()),
+    });
+    flags.preview.iter().zip(preview).try_for_each(|(path, figure)| outputs.picture(path, &figure.draw()))?;
+    Ok(own)
 }
 
 /// Where each input's result goes.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::output::{Output, stage_array};
 use super::staged::Staged;
@@ -10,7 +11,7 @@ use crate::frames::{Array, ArrayExt, Depth, Layout};
 
 /// Files that are staged. Every method fails if a file may not or cannot be written.
 pub struct Outputs {
-    inputs: HashSet<PathBuf>,
+    inputs: Arc<HashSet<PathBuf>>,
     staged: Vec<Staged>,
     written: Vec<PathBuf>,
 }
@@ -19,7 +20,13 @@ impl Outputs {
     /// For a job that reads these files.
     pub fn new<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>) -> Self {
         let inputs = inputs.into_iter().filter_map(|path| path.canonicalize().ok()).collect();
-        Self { inputs, staged: Vec::new(), written: Vec::new() }
+        Self { inputs: Arc::new(inputs), staged: Vec::new(), written: Vec::new() }
+    }
+
+    /// For a part of the job whose files appear by themselves.
+    #[must_use]
+    pub fn part(&self) -> Self {
+        Self { inputs: self.inputs.clone(), staged: Vec::new(), written: Vec::new() }
     }
 
     /// Checks now, before the work, that this file may and can be written.

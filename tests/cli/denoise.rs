@@ -230,6 +230,20 @@ fn photon_noise_is_taken_from_dark_and_bright_parts_alike() {
 }
 
 #[test]
+fn files_that_are_denoised_side_by_side_come_out_as_they_would_alone() {
+    let desk = Desk::new();
+    for i in 0..5 {
+        desk.save(&format!("in/{i}.npy"), &with_noise(drawing(90 - 15 * i, 50), 0.02 * (i + 1) as f32, &mut random(i)));
+    }
+    let report = desk.ok("denoise in -o out --threads 3");
+    for i in 0..5 {
+        let alone = desk.ok(&format!("denoise in/{i}.npy -o alone.npy"));
+        assert_eq!(report["inputs"][i], alone["inputs"][0]);
+        assert_eq!(desk.load(&format!("out/{i}.npy")), desk.load("alone.npy"));
+    }
+}
+
+#[test]
 fn a_folder_keeps_its_names_depths_and_alpha() {
     let desk = Desk::new();
     let grey = with_noise(drawing(40, 50), 0.03, &mut random(0));
