@@ -7,6 +7,7 @@ each kernel. Needs numpy, pillow and scipy.
 """
 
 import itertools
+import json
 import subprocess
 import sys
 import tempfile
@@ -27,13 +28,15 @@ def read(path: Path) -> Values:
     return np.asarray(Image.open(path).convert("L")) / 255
 
 
-def restored(blurred: Values, kernel: Values) -> Values:
+def restored(blurred: Values, kernel: Values) -> tuple[Values, bool]:
+    """The result, and whether the blur was taken to be in linear light."""
     with tempfile.TemporaryDirectory() as folder:
         Image.fromarray(np.round(255 * blurred).astype(np.uint8)).save(f"{folder}/in.png")
         np.save(f"{folder}/psf.npy", kernel)
-        command = [str(Path(sys.argv[1]).resolve()), "deconvolve", "-q", "in.png", "--psf", "psf.npy", "-o", "out.npy"]
-        assert subprocess.run(command, cwd=folder, check=False).returncode in (0, 3)
-        return np.load(f"{folder}/out.npy").astype(np.float64) / 255
+        command = [str(Path(sys.argv[1]).resolve()), "deconvolve", "--json", "in.png", "--psf", "psf.npy"]
+        run = subprocess.run([*command, "-o", "out.npy"], cwd=folder, check=False, stdout=subprocess.PIPE)
+        assert run.returncode in (0, 3)
+        return np.load(f"{folder}/out.npy").astype(np.float64) / 255, json.loads(run.stdout)["srgb"]
 
 
 def total_variation(blurred: Values, kernel: Values, weight: float) -> Values:
@@ -60,11 +63,14 @@ def row(data: str, problems: Iterable[tuple[Values, Values, Values]], noise: flo
     def score(estimate: Values, sharp: Values) -> float:
         return psnr_in_register(estimate, sharp, BORDER) if recorded else psnr(estimate, sharp)
 
-    scores = []
+    scores, in_light = [], 0
     for blurred, kernel, sharp in problems:
         rival = max(score(total_variation(blurred, kernel, noise * share), sharp) for share in (0.03, 0.06, 0.12, 0.25))
-        scores.append([score(blurred, sharp), rival, score(restored(blurred, kernel), sharp)])
-    print(f"| {data} | " + " | ".join(f"{each:.2f}" for each in np.mean(scores, 0)) + " |", flush=True)
+        result, srgb = restored(blurred, kernel)
+        scores.append([score(blurred, sharp), rival, score(result, sharp)])
+        in_light += srgb
+    means = " | ".join(f"{each:.2f}" for each in np.mean(scores, 0))
+    print(f"| {data} | {means} | {in_light} of {len(scores)} |", flush=True)
 
 
 def main() -> None:
@@ -77,7 +83,7 @@ def main() -> None:
         stored = np.round(255 * (blurred + noise * random.standard_normal(blurred.shape)).clip(0, 1)) / 255
         return stored, kernel, picture[half:-half, half:-half]
 
-    print("| Data | Blurred | Total variation | unsmear |\n|---|---|---|---|")
+    print("| Data | Blurred | Total variation | unsmear | Taken for sRGB |\n|---|---|---|---|---|")
     for noise, gamma in ((0.01, 1), (0.03, 1), (0.01, 2.2)):
         problems = (simulated(*pair, noise, gamma) for pair in zip(pictures, itertools.cycle(kernels)))
         row(f"Simulated, {noise:.0%} noise, gamma {gamma}", problems, noise, recorded=False)

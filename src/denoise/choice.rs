@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::frames::filter::filled;
 use crate::frames::{Array, ArrayExt, stats};
 use crate::noise::NoiseMap;
-use crate::prior::{Checkpoint, Frozen, UNet};
+use crate::prior::{Checkpoint, Frozen};
 use crate::simulate::gaussian;
 
 /// α.
@@ -31,7 +31,7 @@ pub fn suits_better(
     samples: &Samples,
     prior: &Checkpoint,
     sigma: f32,
-    photo: &UNet,
+    photo: &Frozen,
     context: &Context,
 ) -> Result<bool> {
     let (context, recording) = (&context.inner(0), samples.recording());
@@ -56,7 +56,7 @@ pub fn suits_better(
 
     // The samples are one picture, as wide as they were stored.
     let picture = given.clone().reshaped(&[1, given.len() / samples.width(), samples.width()]);
-    let other = Denoiser { network: &Frozen::new(photo), white: None, context }
+    let other = Denoiser { network: photo, white: None, context }
         .in_tiles(&picture, &NoiseMap::white(sigma, picture.shape()))?;
     let [towards_own, towards_truth] =
         [Array::new(given.shape(), own), held_out].map(|values| values.zip(&other, |a, b| a - b).into_values());

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::frames::{Array, Sink, Source, Stack, describe, stats};
 use crate::noise::Noise;
 use crate::outcome::{Judgement, Limit, Measure, Outcome};
-use crate::prior::{Checkpoint, Frozen, Refiner, UNet};
+use crate::prior::{Checkpoint, Frozen, Refiner};
 use crate::solve::Tiling;
 
 /// The result is in doubt if there may be this many times the noise that was removed.
@@ -21,7 +21,7 @@ pub fn pictures_of<'a>(
     input: &'a dyn Source,
     prior: &'a Checkpoint,
     settings: &Settings,
-) -> Result<(Stack<'a>, &'a UNet)> {
+) -> Result<(Stack<'a>, &'a Frozen)> {
     settings.without_generator(&format!("the prior {} has no generator", prior.name))?;
     let network = prior.refiner.as_ref().ok_or_else(|| Error::Usage(format!("the prior {} is empty", prior.name)))?;
     Ok((as_traces(input)?.map_or_else(|| Stack::planes(input, 2), Ok)?, network))
@@ -38,7 +38,7 @@ pub struct Pictures<'a> {
 }
 
 impl Pictures<'_> {
-    pub fn denoiser<'a>(stack: &Stack, network: &'a Frozen<'a>, context: &'a Context) -> Denoiser<'a> {
+    pub fn denoiser<'a>(stack: &Stack, network: &'a Frozen, context: &'a Context) -> Denoiser<'a> {
         Denoiser { network, white: stack.layout.depth.white(), context }
     }
 
@@ -46,12 +46,12 @@ impl Pictures<'_> {
     pub fn denoise(
         &self,
         prior: &str,
-        network: &UNet,
+        network: &Frozen,
         output: &mut dyn Sink,
         context: &Context,
     ) -> Result<Outcome<Report>> {
-        let (stack, network) = (&self.stack, Frozen::new(network));
-        let denoiser = Self::denoiser(stack, &network, context);
+        let stack = &self.stack;
+        let denoiser = Self::denoiser(stack, network, context);
         let (noises, across) = match &self.sequence {
             Some(sequence) => denoise_movie(stack, sequence, self.sigma, denoiser, output)?,
             None => (self.frame_by_frame(denoiser, output)?, None),

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::frames::{Axes, Sink, Source, coordinates};
 use crate::noise::Noise;
 use crate::outcome::Judgement;
-use crate::prior::{Checkpoint, Frozen};
+use crate::prior::Checkpoint;
 use crate::solve::Division;
 
 /// What all pieces share.
@@ -46,8 +46,7 @@ impl Shared {
                     let division = division_in_time(&stack, &sequence, context);
                     return Ok((shared(Some(prior), Some((Some(sequence.axis), Vec::new()))), division, axes));
                 }
-                let network = Frozen::new(network);
-                let cut = Pictures::denoiser(&stack, &network, context).cut(stack.extent().len());
+                let cut = Pictures::denoiser(&stack, network, context).cut(stack.extent().len());
                 let division = Division::of_frames(&stack, cut, context);
                 let (middle, leading) = (division.samples().swap_remove(0).own, &shape[..stack.space()[0]]);
                 let in_middle =

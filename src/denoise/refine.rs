@@ -26,7 +26,7 @@ const STRONG: f32 = 0.04;
 /// A network at work on one recording.
 #[derive(Clone, Copy)]
 pub struct Denoiser<'a> {
-    pub network: &'a Frozen<'a>,
+    pub network: &'a Frozen,
     /// The value of white, if the recording may be a camera's in sRGB.
     pub white: Option<f32>,
     pub context: &'a Context,

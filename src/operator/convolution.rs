@@ -9,6 +9,8 @@ use crate::compute::{Fourier, Spectra, Spectrum, map_parts};
 /// Keeps a frequency that neither the blur nor the damping sees from being divided by zero.
 const LEAST_POWER: f32 = 1e-12;
 
+type Filter<'a> = Box<dyn Fn(Tensor<2>) -> Tensor<2> + 'a>;
+
 /// Every signal through one filter.
 #[derive(Clone)]
 pub struct Convolution {
@@ -21,6 +23,12 @@ pub struct Convolution {
 impl Convolution {
     pub fn new(fourier: &Fourier, filter: Spectrum) -> Self {
         Self { fourier: fourier.clone(), reversed: filter.conj(), power: filter.power(), filter }
+    }
+
+    /// The filter that gives the residual of a least-squares step from this many rows of measurements; and about its mean gain.
+    pub(super) fn residual(&self, damping: &Damping, count: usize) -> (Filter<'_>, Tensor<1>) {
+        let gain = |damped: Tensor<1>| damped.clone() / (self.power.clone() + damped).clamp_min(LEAST_POWER);
+        (damped_filter(&self.fourier, damping, count, gain), gain(damping.coupling.clone()).mean())
     }
 }
 
@@ -119,18 +127,28 @@ fn by_division<'a>(
     fourier: &'a Fourier,
     power: &Tensor<1>,
     backprojection: Tensor<2>,
-    Damping { coupling, gradient }: &Damping,
+    damping: &Damping,
 ) -> LeastSquares<'a> {
-    let count = backprojection.dims()[0];
+    let gain = |damped: Tensor<1>| damping.coupling.clone() / (power.clone() + damped).clamp_min(LEAST_POWER);
+    let filter = damped_filter(fourier, damping, backprojection.dims()[0], gain);
+    let data = backprojection * damping.coupling.clone().recip().unsqueeze();
+    Box::new(move |pull, _| filter(pull + data.clone()))
+}
+
+/// The filter of `count` rows that has this `gain` for the spectrum of each one's ρ DᵀD.
+fn damped_filter<'a>(
+    fourier: &'a Fourier,
+    Damping { coupling, gradient }: &Damping,
+    count: usize,
+    gain: impl Fn(Tensor<1>) -> Tensor<1>,
+) -> Filter<'a> {
     let runs = gradient.map_or_else(|| vec![(count, coupling.ones_like())], |gradient| gradient.spectra(count));
-    let inverse = |damped: Tensor<1>| (power.clone() + damped * coupling.clone()).clamp_min(LEAST_POWER).recip();
     let (counts, filters): (Vec<usize>, Vec<Spectrum>) =
-        runs.into_iter().map(|(count, damped)| (count, Spectrum::real(inverse(damped) * coupling.clone()))).unzip();
-    let data = backprojection * coupling.clone().recip().unsqueeze();
-    Box::new(move |pull, _| match &filters[..] {
-        [filter] => fourier.filter(pull + data.clone(), filter),
+        runs.into_iter().map(|(count, damped)| (count, Spectrum::real(gain(damped * coupling.clone())))).unzip();
+    Box::new(move |rows| match &filters[..] {
+        [filter] => fourier.filter(rows, filter),
         _ => {
-            let runs = (pull + data.clone()).split_with_sizes(counts.clone(), 0).into_iter().zip(&filters);
+            let runs = rows.split_with_sizes(counts.clone(), 0).into_iter().zip(&filters);
             Tensor::cat(runs.map(|(run, filter)| fourier.filter(run, filter)).collect(), 0)
         }
     })

@@ -5,10 +5,14 @@ use burn::tensor::Tensor;
 use super::gradient::Gradient;
 use crate::compute::{add_to_rows, row_dots, scalar};
 
-/// Conjugate gradients stop once the residual has fallen to this share of its size at the first guess,
-/// or after this many steps. With a few times more, a wide blur's unseen margin rings in `benches/known_blur.py`.
-const TOLERANCE: f32 = 0.001;
-const MOST_STEPS: usize = 30;
+/// Conjugate gradients stop once the residual has fallen to the `tolerance` times its size at the first guess, or after so many steps.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub iterations: usize,
+    pub tolerance: f32,
+}
+
+const LIMITS: Limits = Limits { iterations: 30, tolerance: 0.001 };
 
 /// A residual below this share of the right-hand side is rounding, and following it diverges. Rows are
 /// transformed in pairs, so the largest one counts for all.
@@ -80,27 +84,37 @@ pub(super) fn conjugate_gradients<'a>(
         operator.adjoint(operator.apply(x.clone())) + coupled(damping.synthesise(damping.analyse(x.clone())))
     };
     Box::new(move |pull, guess| {
-        let right = backprojection.clone() + coupled(pull);
-        let rounding = row_dots(&right, &precondition(right.clone())).max_dim(0) * ROUNDING.powi(2);
-        let (mut x, mut residual) = (guess.clone(), right - normal(guess));
-        let mut direction = precondition(residual.clone());
-        let mut size = row_dots(&residual, &direction);
-        let enough = size.clone() * TOLERANCE.powi(2) + rounding;
-        for _ in 0..MOST_STEPS {
-            let curved = normal(&direction);
-            let going = size.clone().greater(enough.clone()).float();
-            let step = size.clone() * going.clone() / row_dots(&direction, &curved).clamp_min(f32::MIN_POSITIVE);
-            (x, residual) = (add_to_rows(x, &step, &direction), add_to_rows(residual, &-step, &curved));
-            let descent = precondition(residual.clone());
-            let next = row_dots(&residual, &descent);
-            if scalar((next.clone() - enough.clone()).max()) <= 0.0 {
-                break;
-            }
-            (direction, size) =
-                (add_to_rows(descent, &(next.clone() * going / size.clamp_min(f32::MIN_POSITIVE)), &direction), next);
-        }
-        x
+        solve(normal, &precondition, backprojection.clone() + coupled(pull), guess.clone(), LIMITS)
     })
+}
+
+/// The x for which a positive definite `matrix` gives the `right` side, row by row, by conjugate gradients from a `guess`.
+pub(super) fn solve(
+    matrix: impl Fn(&Tensor<2>) -> Tensor<2>,
+    precondition: impl Fn(Tensor<2>) -> Tensor<2>,
+    right: Tensor<2>,
+    guess: Tensor<2>,
+    limits: Limits,
+) -> Tensor<2> {
+    let rounding = row_dots(&right, &precondition(right.clone())).max_dim(0) * ROUNDING.powi(2);
+    let (mut residual, mut x) = (right - matrix(&guess), guess);
+    let mut direction = precondition(residual.clone());
+    let mut size = row_dots(&residual, &direction);
+    let enough = size.clone() * limits.tolerance.powi(2) + rounding;
+    for _ in 0..limits.iterations {
+        let curved = matrix(&direction);
+        let going = size.clone().greater(enough.clone()).float();
+        let step = size.clone() * going.clone() / row_dots(&direction, &curved).clamp_min(f32::MIN_POSITIVE);
+        (x, residual) = (add_to_rows(x, &step, &direction), add_to_rows(residual, &-step, &curved));
+        let descent = precondition(residual.clone());
+        let next = row_dots(&residual, &descent);
+        if scalar((next.clone() - enough.clone()).max()) <= 0.0 {
+            break;
+        }
+        (direction, size) =
+            (add_to_rows(descent, &(next.clone() * going / size.clamp_min(f32::MIN_POSITIVE)), &direction), next);
+    }
+    x
 }
 
 /// Every sample is measured as it is.

@@ -7,6 +7,7 @@ mod linear;
 mod masked;
 mod matrix;
 mod volume;
+mod weighted;
 
 pub(crate) use convolution::{Convolution, FrameBlurs};
 pub(crate) use gradient::Gradient;
@@ -16,6 +17,7 @@ pub use masked::Masked;
 pub(crate) use masked::Restricted;
 pub use matrix::Matrix;
 pub(crate) use volume::VolumeBlur;
+pub(crate) use weighted::WeightedBlur;
 
 #[cfg(test)]
 mod tests;

@@ -18,7 +18,7 @@ fn for_each_operator(device: &Device, mut test: impl FnMut(&str, &dyn Operator, 
     let gradient = Gradient::new(&grid.fourier).weighted(&[1.0, 2.0, 2.0]);
     let convolution = Convolution::new(&grid.fourier, grid.kernel(draw(&[1, 15], 2) * 0.3));
     let [wide, tall] = [20, 240].map(|m| Matrix::new(draw(&[m, 192], 3) * 0.14));
-    let operators: [(&str, &dyn Operator); 12] = [
+    let operators: [(&str, &dyn Operator); 13] = [
         ("identity", &Identity),
         ("whole", &Masked::whole(wide.clone())),
         ("mask", &Masked::samples(Some(mask(&SIGNALS)))),
@@ -26,7 +26,8 @@ fn for_each_operator(device: &Device, mut test: impl FnMut(&str, &dyn Operator, 
         ("tall matrix", &tall),
         ("matrix with gaps", &Masked { operator: Arc::new(wide.clone()), seen: Some(mask(&[3, 20])) }),
         ("convolution", &convolution),
-        ("margin", &Masked { operator: Arc::new(convolution.clone()), seen: Some(grid.seen.clone()) }),
+        ("margin", &WeightedBlur { blur: convolution.clone(), weights: grid.seen.clone() }),
+        ("weights", &WeightedBlur { blur: convolution.clone(), weights: mask(&SIGNALS) }),
         ("restricted", &Restricted { operator: &convolution, support: mask(&SIGNALS) }),
         ("blurs", &FrameBlurs::new(&grid, &[draw(&[2, 15], 4) * 0.2, draw(&[3, 15], 5) * 0.2])),
         ("gradient", &gradient),

@@ -1,6 +1,7 @@
 //! Trained networks and their file format, which `docs/formats.md` describes.
 
 use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
 
 use burn::nn::Linear;
 use burn::tensor::{Device, Tensor};
@@ -9,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::dense::{Dense, linear};
 use super::generator::{Generator, Samples};
 use super::tensors::Tensors;
-use super::unet::{Architecture, UNet};
+use super::unet::{Architecture, Frozen};
 use crate::compute::modules::weights;
 use crate::compute::{array, rows};
 use crate::error::{Error, Result, require};
@@ -39,18 +40,28 @@ pub struct Checkpoint {
     /// Maps a few numbers to a whole sample of a fixed shape.
     pub generator: Option<Generator>,
     /// Takes the noise out of pictures of any size or, beside a generator, out of its samples.
-    pub refiner: Option<UNet>,
+    pub refiner: Option<Frozen>,
 }
 
 impl Checkpoint {
-    /// One of [`BUILT_IN`].
+    /// One of [`BUILT_IN`]. A process reads each once for a device, which takes longer than a small job.
     ///
     /// # Errors
     /// If none has this name.
     pub fn built_in(name: &str, device: &Device) -> Result<Self> {
+        static READ: Mutex<Vec<(Device, Checkpoint)>> = Mutex::new(Vec::new());
+        let mut read = READ.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, known)) = read.iter().find(|(own, known)| own == device && known.name == name) {
+            return Ok(known.clone());
+        }
         let found = BUILT_IN.iter().find(|(own, _)| *own == name);
         let (_, bytes) = found.ok_or_else(|| Error::Usage(format!("no built-in prior is named {name}")))?;
-        Self::from_bytes(name, bytes, device)
+        Self::from_bytes(name, bytes, device).inspect(|own| read.push((device.clone(), own.clone())))
+    }
+
+    /// The built-in network for pictures.
+    pub(crate) fn photo_network(device: &Device) -> Result<Frozen> {
+        Ok(Self::built_in("photo", device)?.refiner.expect("the photo prior is a refiner"))
     }
 
     /// Reads a checkpoint, or bare decoder weights.
@@ -75,7 +86,7 @@ impl Checkpoint {
         if let Some(refiner) = &refiner {
             let guide = generator.as_ref().map(|generator| generator.samples.shape.len());
             require!(
-                guide == refiner.architecture.guided.then_some(2),
+                guide == refiner.architecture().guided.then_some(2),
                 "its refiner and its generator do not belong together"
             );
         }
@@ -97,8 +108,8 @@ impl Checkpoint {
             }
         }
         if let Some(refiner) = &self.refiner {
-            file.metadata.insert("refiner".into(), serde_json::json!(refiner.architecture).to_string());
-            let weights = weights(refiner).into_iter().enumerate();
+            file.metadata.insert("refiner".into(), serde_json::json!(refiner.architecture()).to_string());
+            let weights = weights(refiner.network()).into_iter().enumerate();
             file.arrays.extend(weights.map(|(i, weight)| (format!("refiner.{i}.weight"), weight.reversed_axes())));
         }
         file.to_bytes(|name| name.starts_with("refiner"))
@@ -162,7 +173,7 @@ fn take_generator(file: &mut Tensors, device: &Device) -> Result<Option<Generato
     Ok(Some(Generator { decoder, encoder, samples }))
 }
 
-fn take_refiner(file: &mut Tensors, architecture: Architecture, device: &Device) -> Result<UNet> {
+fn take_refiner(file: &mut Tensors, architecture: Architecture, device: &Device) -> Result<Frozen> {
     let Architecture { widths, blocks, .. } = &architecture;
     require!(
         widths.len() == blocks.len()
@@ -173,9 +184,10 @@ fn take_refiner(file: &mut Tensors, architecture: Architecture, device: &Device)
         "its metadata for the refiner is damaged"
     );
     let mut names = (0..).map(|i| format!("refiner.{i}.weight"));
-    architecture.build(|shape, _| {
+    let network = architecture.build(|shape, _| {
         let name = names.next().unwrap_or_default();
         let weight = take_weight(file, &name, device)?.filter(|weight| weight.dims() == shape);
         weight.ok_or_else(|| Error::Data(format!("the tensor {name} is missing or has the wrong shape")))
-    })
+    });
+    network.map(Frozen::new)
 }

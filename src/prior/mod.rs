@@ -19,5 +19,5 @@ pub(crate) use proximal::{Bounds, Prior};
 pub(crate) use refiner::{Refiner, refined};
 pub(crate) use roughness::{POOLED, Roughness, edge_weight, pull};
 pub(crate) use sparsity::{FewEdges, Sparsity, TotalVariation};
-pub use unet::UNet;
-pub(crate) use unet::{Architecture, Frozen};
+pub(crate) use unet::Architecture;
+pub use unet::{Frozen, UNet};

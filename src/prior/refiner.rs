@@ -4,7 +4,7 @@ use burn::tensor::{Device, Tensor};
 use ndarray::Axis;
 
 use super::proximal::Prior;
-use super::unet::{Frozen, UNet};
+use super::unet::Frozen;
 use super::view;
 use crate::compute::{array, rows};
 use crate::error::Result;
@@ -21,7 +21,7 @@ const LARGEST_NOISE: f32 = 10.0;
 
 /// A network that is not guided by a generator, on traces or pictures of one extent.
 pub struct Refiner<'a> {
-    pub network: &'a Frozen<'a>,
+    pub network: &'a Frozen,
     /// Of one axis or two.
     pub extent: &'a [usize],
     /// The ways in which a picture is turned before the network sees it. It errs a little differently on
@@ -69,7 +69,8 @@ impl Refiner<'_> {
             // Each of these is its own inverse, and they commute.
             let turned = |mut planes: Array| {
                 if turn & 2 != 0 {
-                    [1, 2].into_iter().for_each(|axis| planes.invert_axis(Axis(axis)));
+                    let size = planes.len() / planes.shape()[0];
+                    planes.values_mut().chunks_mut(size).for_each(<[f32]>::reverse);
                 }
                 if turn & 1 == 0 { planes } else { planes.moved(2, 1) }
             };
@@ -90,7 +91,7 @@ impl Prior for Refiner<'_> {
 }
 
 /// A generator's `noisy` samples `[count, height, width]` without their noise; see [`view::guided`].
-pub fn refined(network: &UNet, noisy: Tensor<3>, sigmas: Tensor<3>, fit: Tensor<3>) -> Tensor<3> {
-    let found = Frozen::new(network).forward(&view::guided(&network.architecture, noisy.clone(), sigmas.clone(), fit));
+pub fn refined(network: &Frozen, noisy: Tensor<3>, sigmas: Tensor<3>, fit: Tensor<3>) -> Tensor<3> {
+    let found = network.forward(&view::guided(network.architecture(), noisy.clone(), sigmas.clone(), fit));
     noisy - found.squeeze_dim::<3>(3).clamp(-LARGEST_GAUSSIAN, LARGEST_GAUSSIAN) * sigmas
 }

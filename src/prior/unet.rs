@@ -1,6 +1,7 @@
 //! A U-Net without biases that finds the noise in a picture.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use burn::module::{Module, Param, ParamId};
 use burn::tensor::Tensor;
@@ -98,25 +99,33 @@ impl Architecture {
 /// Applies some 3×3 filters.
 type Convolve<'a> = &'a dyn Fn(Tensor<4>, &Param<Tensor<2>>, Then) -> Tensor<4>;
 
-/// A network that is only applied, and so keeps its filters ready.
-pub struct Frozen<'a> {
-    network: &'a UNet,
-    filters: HashMap<ParamId, Filters>,
+/// A trained network, which is only applied and so keeps its filters ready. Its clones share them.
+#[derive(Clone, Debug)]
+pub struct Frozen {
+    network: UNet,
+    filters: Arc<HashMap<ParamId, Filters>>,
 }
 
-impl<'a> Frozen<'a> {
-    pub fn new(network: &'a UNet) -> Self {
+impl Frozen {
+    /// Of these weights.
+    pub fn new(network: UNet) -> Self {
         let blocks = network.down.iter().chain(&network.up).flat_map(|level| &level.blocks);
         let all = blocks.flat_map(|block| [&block.first, &block.second]).chain([&network.down[0].entry]);
-        Self { network, filters: all.map(|weights| (weights.id, Filters::new(weights.val()))).collect() }
+        let filters = Arc::new(all.map(|weights| (weights.id, Filters::new(weights.val()))).collect());
+        Self { network, filters }
     }
 
-    pub fn architecture(&self) -> &Architecture {
+    /// Its weights.
+    pub fn network(&self) -> &UNet {
+        &self.network
+    }
+
+    pub(crate) fn architecture(&self) -> &Architecture {
         &self.network.architecture
     }
 
     /// As [`UNet::forward`].
-    pub fn forward(&self, features: &Features) -> Tensor<4> {
+    pub(crate) fn forward(&self, features: &Features) -> Tensor<4> {
         self.network.through(features, &|x, weights, then| self.filters[&weights.id].apply(x, then))
     }
 }

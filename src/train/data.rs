@@ -6,7 +6,7 @@ use crate::compute::modules::weights;
 use crate::context::Context;
 use crate::error::Result;
 use crate::frames::{ArrayExt, Source};
-use crate::prior::Checkpoint;
+use crate::prior::{Checkpoint, Frozen};
 
 /// Values that are read at once.
 const RUN: usize = 1 << 20;
@@ -28,7 +28,9 @@ impl Data<'_> {
         std::mem::discriminant(self).hash(&mut hasher);
         let (sources, start) = match self {
             Self::Digits(source) | Self::Samples(source) => (std::slice::from_ref(source), None),
-            Self::Pictures(sources, start) => (&sources[..], start.and_then(|prior| prior.refiner.as_ref())),
+            Self::Pictures(sources, start) => {
+                (&sources[..], start.and_then(|prior| prior.refiner.as_ref().map(Frozen::network)))
+            }
         };
         for source in sources {
             let layout = source.layout();

@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::error::{Result, refuse_unused, require};
 use crate::frames::describe;
 use crate::outcome::{Judgement, Limit, Measure, Outcome};
-use crate::prior::Checkpoint;
+use crate::prior::{Checkpoint, Frozen};
 
 /// A new prior, and how its training went.
 #[derive(Clone, Debug)]
@@ -84,7 +84,8 @@ pub fn train(
                 ("refine", settings.refine),
             ];
             refuse_unused(&given, "pictures of any size train a refiner, which has no generator")?;
-            let (photos, start) = (Photos::new(sources, context)?, start.and_then(|prior| prior.refiner.as_ref()));
+            let (photos, start) =
+                (Photos::new(sources, context)?, start.and_then(|prior| prior.refiner.as_ref().map(Frozen::network)));
             require!(
                 start.is_none_or(|start| !start.architecture.guided),
                 "a refiner that needs a generator is no start for pictures"
@@ -94,7 +95,7 @@ pub fn train(
             (None, Some(refiner), noise)
         }
     };
-    let Run { curves, resumed, judgement, .. } = run;
+    let (Run { curves, resumed, judgement, .. }, refiner) = (run, refiner.map(Frozen::new));
     Ok(Outcome {
         result: Trained { prior: Checkpoint { name: "trained".into(), generator, refiner }, curves, resumed, noise },
         judgement,

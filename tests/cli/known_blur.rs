@@ -136,6 +136,19 @@ fn a_camera_s_blur_is_removed_in_linear_light() {
 }
 
 #[test]
+fn the_tone_curve_is_told_under_strong_noise_too() {
+    let (desk, scene) = (Desk::new(), photograph(160).mean_part());
+    for (seed, srgb) in (4..8).flat_map(|seed| [(seed, true), (seed, false)]) {
+        let (kernel, gamma) = (camera_track(15, &mut random(seed)), if srgb { 2.2 } else { 1.0 });
+        let input =
+            with_noise(blurred(&scene.abs().powf(gamma), &kernel).powf(1.0 / gamma) * 255.0, 5.0, &mut random(1));
+        desk.save("psf.npy", &kernel);
+        desk.save_as("in.png", &Layout { depth: Depth::U8, ..Layout::new(input.shape()) }, &input);
+        assert_eq!(desk.ok("deconvolve in.png --psf psf.npy -o out.npy")["srgb"], srgb, "seed {seed}");
+    }
+}
+
+#[test]
 fn a_defocus_that_was_guessed_too_wide_gets_exit_3() {
     let desk = Desk::new();
     let disc = |radius: f32| {

@@ -89,8 +89,7 @@ impl<'a> Model<'a> {
 
     /// The picture `[channels, height, width]`, in the frames' units, of frames that are `blurred` or only shifted.
     pub fn restore(&self, blurred: bool, context: &Context) -> Result<(Array, Vec<Finding>)> {
-        let prior = Checkpoint::built_in("photo", &context.device)?;
-        let network = Frozen::new(prior.refiner.as_ref().expect("the photo prior is a refiner"));
+        let network = Checkpoint::photo_network(&context.device)?;
         let (extent, cells) = (self.frames.extent, self.found.field.cells);
         let longest = [0, 1].map(|axis| extent[axis].div_ceil(cells[axis]).min(LONGEST_TILE.max(3 * self.side)));
         let shortest = longest[0].min(longest[1]);

@@ -69,7 +69,7 @@ pub struct Conditions<'a> {
     /// The levels of its bands, over that of its finest.
     pub grain: Grain,
     pub scale: f32,
-    pub network: &'a Frozen<'a>,
+    pub network: &'a Frozen,
 }
 
 /// A tile's picture `[channels, ...grid]`, and each frame's residual brightness `[frames, ...grid]`, as they would be stored.

@@ -4,20 +4,18 @@
 //! The prior is told ever lower noise levels, with no multiplier between them: half-quadratic splitting, as in
 //! Zhang et al.'s plug-and-play restoration (2021). `benches/known_blur.py` measures these settings.
 
-use std::sync::Arc;
-
 use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
 
 use super::psf::Psf;
-use crate::compute::{rows, scalar, values};
+use crate::compute::{extrapolate, rows, scalar, values};
 use crate::context::Context;
 use crate::error::Result;
 use crate::frames::colour::{to_light, to_srgb};
 use crate::frames::filter::{box_mean, filled};
 use crate::frames::{Array, ArrayExt, stats};
 use crate::noise::{Levels, Noise};
-use crate::operator::{Convolution, Grid, Masked, Operator};
+use crate::operator::{Convolution, Grid, Operator, WeightedBlur};
 use crate::prior::{Bounds, Frozen, Refiner};
 use crate::solve::{Admm, Problem};
 
@@ -26,11 +24,15 @@ use crate::solve::{Admm, Problem};
 const WEIGHT: f32 = 0.25;
 
 /// The first level, as a share of the values' range, hides all ringing. The last is this many times the noise.
-const FIRST_LEVEL: f32 = 0.15;
+const FIRST_LEVEL: f32 = 0.4;
 const LAST_LEVEL: f32 = 1.5;
 
-/// From one level to the next. Finer steps gained nothing.
-pub const DECAY: f32 = 1.35;
+/// From one level to the next. The levels can lie so far apart because each picture is carried on by a share of its last change.
+pub const DECAY: f32 = 2.1;
+const MOMENTUM: f32 = 0.6;
+
+/// The decay of a restoration that is only compared with another.
+pub const ROUGH: f32 = DECAY * DECAY;
 
 /// Noise counts as at least this share of the range. With less, the first step amplifies the rounding of `f32`
 /// beyond the first level.
@@ -116,12 +118,12 @@ pub fn deblur(
     let height = relu(measured.clone() - spread(measured.clone())) * placed(clipped) * CLIPPED_AS_NOISE;
     let variance = placed(levels).square() + relu(spread(height.square()));
     let weights = seen.clone() * variance.sqrt().clamp_min(quietest).recip() * quietest;
-    let operator = &Masked { operator: Arc::new(blur), seen: Some(weights) };
-    let backprojection = operator.adjoint(operator.mask(measured.clone()));
+    let (weighted, operator) = (measured.clone() * weights.clone(), &WeightedBlur { blur, weights });
+    let backprojection = operator.adjoint(weighted.clone());
 
     let last = (LAST_LEVEL * level_at(low)).max(typical);
     let steps = ((FIRST_LEVEL / last).ln() / decay.ln()).ceil().max(1.0) as usize;
-    let (mut admm, floor) = (Admm::new(measured.clone(), None), (conditions.floor() - mean) / range);
+    let (mut admm, floor) = (Admm::new(measured, None), (conditions.floor() - mean) / range);
     for step in 0..=steps {
         // Each step turns the picture another way, so that the network's errors do not add up.
         let photo = Refiner { network, extent: fourier.shape(), turns: &[step % 4] };
@@ -132,10 +134,14 @@ pub fn deblur(
             prior: &(photo, Bounds(floor, f32::INFINITY)),
             level: last * (FIRST_LEVEL / last).max(1.0).powf(1.0 - step as f32 / steps as f32),
         };
+        let before = admm.clean.clone();
         admm.run(&problem, 1, context)?;
+        if (1..steps).contains(&step) {
+            admm.clean = extrapolate(&admm.clean, &before, MOMENTUM);
+        }
         admm.drop_multiplier();
     }
-    let residual = operator.apply(admm.fitted.clamp_min(floor)) - operator.mask(measured);
+    let residual = operator.apply(admm.fitted.clamp_min(floor)) - weighted;
     let residual = scalar(residual.square().sum() / seen.sum().clamp_min(1.0)).sqrt() / quietest;
     Ok((Array::new(&shape, values(admm.clean * range + mean)).window(&corner, blurred.shape()), residual))
 }

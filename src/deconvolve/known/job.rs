@@ -5,6 +5,7 @@ use super::deblur::{Conditions, DECAY, deblur};
 use super::judge::judge;
 use super::psf::Psf;
 use super::restoration::{Learnt, Restoration};
+use super::tone::is_srgb;
 use super::volume::restore_volumes;
 use crate::compute::map_parts;
 use crate::context::Context;
@@ -12,13 +13,8 @@ use crate::error::{Result, require, within};
 use crate::frames::{Array, ArrayExt, InLight, Sink, Source, Stack, stats};
 use crate::noise::Noise;
 use crate::outcome::Outcome;
-use crate::prior::{Checkpoint, Frozen, Refiner, UNet};
+use crate::prior::{Checkpoint, Frozen, Refiner};
 use crate::solve::{Cut, Tiling};
-
-/// A picture was blurred in linear light if undoing sRGB leaves less than this share of the PSF's mismatch, and
-/// takes at least the second off it. `benches/known_blur.py` has pictures of both kinds.
-const SRGB_GAIN: f32 = 0.5;
-const LEAST_SRGB_GAIN: f32 = 0.02;
 
 /// Writes `input` without the blur of `psf` to `output`, in the same shape and units. The PSF's rank names the
 /// input's last spatial axes, and each trace, picture or volume is restored apart. Missing samples stay NaN.
@@ -78,13 +74,13 @@ pub fn restore_fitted(
     require!(frames.iter().any(|frame| frame.conditions.levels.low.is_finite()), "all its samples are missing");
 
     let best = most_detailed(&frames);
-    let mismatch = frames[best].mismatch;
-    if let Some(white) = stack.layout.depth.white().filter(|_| psf.taps().ndim() == 2 && mismatch > LEAST_SRGB_GAIN) {
+    if let Some(white) = stack.layout.depth.white().filter(|_| psf.taps().ndim() == 2) {
+        let patch = stack.read_part(best..best + 1, &frames[best].patch)?.part(0);
         let light = InLight { stored: input, white };
         let stack = Stack::planes(&light, 2)?;
         let look =
             |frame: usize| assess(&stack, frame, &psf, frames[frame].conditions.noise.clone(), Some(white), context);
-        if look(best)?.mismatch < (SRGB_GAIN * mismatch).min(mismatch - LEAST_SRGB_GAIN) {
+        if is_srgb(&patch, white, &psf, [&frames[best].conditions, &look(best)?.conditions], context)? {
             return sharpen(&stack, &each(&look)?, psf, &mut InLight { stored: output, white }, context);
         }
     }
@@ -110,8 +106,7 @@ pub fn restore_piece(
         None => Ok(assess(&stack, frame, psf, noise_of(&stored, frame, sigma)?, white, context)?.conditions),
     };
     let conditions = (0..stack.count()).map(of_frame).collect::<Result<Vec<_>>>()?;
-    let network = photo_network(context)?;
-    let network = &Frozen::new(&network);
+    let network = &Checkpoint::photo_network(&context.device)?;
     match white {
         Some(white) => deblur_all(&stack, &conditions, psf, network, &mut InLight { stored: output, white }, context),
         None => deblur_all(&stack, &conditions, psf, network, output, context),
@@ -123,13 +118,9 @@ fn noise_of(stack: &Stack, frame: usize, sigma: Option<f32>) -> Result<Noise> {
     sigma.map_or_else(|| Ok(Noise::of_frame(stack, frame)?.finest()), |sigma| Ok(Noise::white(sigma)))
 }
 
-fn photo_network(context: &Context) -> Result<UNet> {
-    Ok(Checkpoint::built_in("photo", &context.device)?.refiner.expect("the photo prior is a refiner"))
-}
-
 /// How a spatial axis is cut.
 pub fn spatial_cut(psf: &Psf, context: &Context) -> Result<Cut> {
-    Ok(cut_for(psf, &Frozen::new(&photo_network(context)?)))
+    Ok(cut_for(psf, &Checkpoint::photo_network(&context.device)?))
 }
 
 /// What a tile's unseen margin leaves uncertain dies out within a PSF's length.
@@ -169,9 +160,8 @@ fn sharpen(
     output: &mut dyn Sink,
     context: &Context,
 ) -> Result<Outcome<Restoration>> {
-    let (network, planes) =
-        (photo_network(context)?, frames.iter().map(|frame| frame.conditions.clone()).collect::<Vec<_>>());
-    let network = &Frozen::new(&network);
+    let network = &Checkpoint::photo_network(&context.device)?;
+    let planes: Vec<_> = frames.iter().map(|frame| frame.conditions.clone()).collect();
     let residuals = deblur_all(stack, &planes, &psf, network, output, context)?;
 
     let best = most_detailed(frames);

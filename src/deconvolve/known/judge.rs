@@ -1,7 +1,7 @@
 //! Whether the PSF was the input's blur. `benches/verdicts` counts how often these limits are wrong.
 
 use super::assess::fit_spectrum;
-use super::deblur::{Conditions, DECAY, deblur};
+use super::deblur::{Conditions, ROUGH, deblur};
 use super::psf::Psf;
 use crate::context::Context;
 use crate::error::Result;
@@ -82,7 +82,7 @@ fn gain_of_turning(
     let grey = Array::stack(&[patch.mean_part()]);
     // The gradients' ℓ1 norm over their ℓ2 norm (Krishnan et al., 2011), after a rough restoration.
     let density = |psf: &Psf| {
-        let (sharp, _) = deblur(&grey, psf, conditions, network, DECAY.powi(3), context)?;
+        let (sharp, _) = deblur(&grey, psf, conditions, network, ROUGH, context)?;
         let steps =
             (1..sharp.ndim()).filter(|&axis| sharp.shape()[axis] > 1).map(|axis| sharp.diff(1, ndarray::Axis(axis)));
         let sizes: Vec<f32> = steps.flat_map(|steps| steps.abs()).collect();

@@ -10,6 +10,7 @@ mod optics;
 mod pieces;
 mod psf;
 mod restoration;
+mod tone;
 mod volume;
 
 pub use job::{restore, restore_fitted};
