@@ -27,8 +27,9 @@ pub fn is_srgb(patch: &Array, white: f32, psf: &Psf, conditions: [&Conditions; 2
     // The curve acts on each channel, not on their mean.
     let (stored, extent) = (&patch.parts_in(&(middle..middle + 1)), &patch.shape()[1..]);
     let (fourier, sides) = (Fourier::new(extent, &context.device), psf.taps().shape());
+    // Where the PSF stays within the patch. In a thin one that is nowhere, and the gradients alone decide.
     let inner = |all: Array| {
-        let shape = [0, 1].map(|axis| extent[axis].saturating_sub(sides[axis]).max(1));
+        let shape = [0, 1].map(|axis| (extent[axis] + 1).saturating_sub(sides[axis]));
         all.part(0).window(&[0, 1].map(|axis| sides[axis] as isize / 2), &shape)
     };
     let cost = |own: &&Conditions| {
@@ -42,7 +43,7 @@ pub fn is_srgb(patch: &Array, white: f32, psf: &Psf, conditions: [&Conditions; 2
         let blurred = curve(to_srgb, Array::new(stored.shape(), values(blurred)));
         let residual = stats::rms(&inner(blurred.zip(stored, |own, stored| own.min(white) - stored)).values());
         let edges = energy(&curve(to_srgb, sharp).part(0)).mapv_into(|square| (square.sqrt() + FLAT * white).ln());
-        Ok(stats::mean(&edges.values()) + RESIDUAL_WEIGHT * residual.ln())
+        Ok(stats::mean(&edges.values()) + RESIDUAL_WEIGHT * residual.max(f32::MIN_POSITIVE).ln())
     };
     let costs = map_parts(&context.device, &conditions, cost).into_iter().collect::<Result<Vec<f32>>>()?;
     Ok(costs[1] < costs[0] - LEAST_GAIN)
