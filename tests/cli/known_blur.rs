@@ -120,6 +120,24 @@ fn clipped_lamps_and_photon_noise_do_not_ring() {
 }
 
 #[test]
+fn a_lamp_whose_blue_was_compressed_below_the_top_does_not_ring() {
+    let (desk, dim) = (Desk::new(), photograph(146) * 0.5);
+    let disc = Array::from_fn(&[17, 17], |at| f32::from((at[0] as f32 - 8.0).hypot(at[1] as f32 - 8.0) < 4.0));
+    let lamps =
+        Array::from_fn(dim.shape(), |at| if at[1] % 50 / 3 == 12 && at[2] % 50 / 3 == 9 { 30.0 } else { dim[at] });
+    let recorded = |(channel, top): (usize, f32)| {
+        with_noise(blurred(&lamps.part(channel), &(&disc / disc.sum())), 0.005, &mut random(channel)).clamp(0.0, top)
+    };
+    let input = Array::stack(&[(0, 1.0), (1, 1.0), (2, 0.9)].map(recorded)).moved(0, 2);
+    desk.save("in.npy", &input);
+    desk.save("psf.npy", &disc);
+    desk.ok("deconvolve in.npy --psf psf.npy -o out.npy");
+    let sharp = lamps.clamp(0.0, 1.0).middle(130).moved(0, 2);
+    let [was, is] = [input, desk.load("out.npy").clamp(0.0, 1.0)].map(|picture| score(&picture, &sharp));
+    assert!(is > was + 3.0, "{was} dB became {is}");
+}
+
+#[test]
 fn a_camera_s_blur_is_removed_in_linear_light() {
     let (desk, scene, kernel) = (Desk::new(), photograph(160).mean_part(), camera_track(17, &mut random(3)));
     desk.save("psf.npy", &kernel);

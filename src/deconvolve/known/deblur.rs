@@ -114,8 +114,10 @@ pub fn deblur(
     let levels = box_mean(&guess, extent.len(), 1).mapv_into(level_at);
     let quietest = stats::extremes(&levels.values()).0;
     let clipped = blurred.mapv(|value| f32::from(value >= conditions.levels.ceiling()));
-    let (seen, spread) = (placed(blurred.seen() - &clipped), |values| blur.adjoint(blur.apply(values)));
-    let height = relu(measured.clone() - spread(measured.clone())) * placed(clipped) * CLIPPED_AS_NOISE;
+    // JPEG can leave a white lamp's other colours far below the top, so one that is clipped puts all in doubt.
+    let doubted = clipped.clone().zip(&clipped.mean_part(), |_, share| f32::from(share > 0.0));
+    let (seen, spread) = (placed(blurred.seen() - clipped), |values| blur.adjoint(blur.apply(values)));
+    let height = relu(measured.clone() - spread(measured.clone())) * placed(doubted) * CLIPPED_AS_NOISE;
     let variance = placed(levels).square() + relu(spread(height.square()));
     let weights = seen.clone() * variance.sqrt().clamp_min(quietest).recip() * quietest;
     let (weighted, operator) = (measured.clone() * weights.clone(), &WeightedBlur { blur, weights });
