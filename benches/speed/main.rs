@@ -119,20 +119,20 @@ fn through_library(words: &[&str], folder: &Path, context: &Context) -> Result<(
     }
 }
 
-/// The command's seconds, and its peak memory in megabytes.
-fn through_command(words: &[&str], folder: &Path) -> (f64, f64) {
-    let mut peak = 0.0;
+/// The command's seconds, its peak memory in megabytes, and whether its result is trusted.
+fn through_command(words: &[&str], folder: &Path) -> (f64, f64, bool) {
+    let (mut peak, mut trusted) = (0.0, true);
     let time = seconds(|| {
         let mut command = Command::new("time");
         command.args(["-q", "-f", "%M", env!("CARGO_BIN_EXE_unsmear"), "-q"]).args(words).current_dir(folder);
         let run =
             command.args(folder.join(words[1]).is_dir().then_some("--output=all")).output().expect("GNU time runs");
         let said = String::from_utf8_lossy(&run.stderr);
-        // A fixed number of the paper's steps from a random start need not recover anything.
-        assert!(run.status.success() || words.contains(&"--fixed-step"), "{words:?}: {said}");
+        assert!(matches!(run.status.code(), Some(0 | 3)), "{words:?}: {said}");
+        trusted = run.status.success();
         peak = said.lines().last().and_then(|line| line.parse().ok()).expect("time gives kilobytes");
     });
-    (time, peak * 1.024e-3)
+    (time, peak * 1.024e-3, trusted)
 }
 
 /// What a `script` of this folder prints, if the `variable` names a Python to run it.
@@ -158,14 +158,15 @@ fn main() -> Result<()> {
         let words: Vec<&str> = command.split(' ').collect();
         let mut files = words[2..].iter().filter(|word| word.ends_with(".npy")).chain(&words[1..2]);
         files.try_for_each(|name| inputs::make(folder, name))?;
-        let (whole, peak) = through_command(&words, folder);
+        let (whole, peak, trusted) = through_command(&words, folder);
+        let doubt = if trusted { "" } else { ", not trusted" };
         let [library, python] = if word == "large" {
             Default::default()
         } else {
             let library = seconds(|| through_library(&words, folder, &context).expect("the job runs"));
             [format!("{library:.2} s"), python("UNSMEAR_PYTHON", "package.py", &words, folder).unwrap_or_default()]
         };
-        println!("| `{command}` | {whole:.2} s | {library} | {python} | {peak:.0} MB |");
+        println!("| `{command}`{doubt} | {whole:.2} s | {library} | {python} | {peak:.0} MB |");
     }
     if word == "peers" {
         inputs::make(folder, TEST_DIGITS)?;
