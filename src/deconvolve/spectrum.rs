@@ -72,7 +72,6 @@ pub fn mismatch(picture: &Array, weights: &Array, psf: &Array, sigma: f32) -> Mi
     if bins.len().min(weights.sum() as usize) < TERMS * TERMS {
         return Mismatch::default();
     }
-    let scene = |fit: &Terms, terms: &Terms| fit.dot(terms).exp();
     let mut fit = Terms::from([0.0, FIRST_SLOPE, 0.0, 0.0, 0.0, 0.0, 0.0, FIRST_ERROR.ln()]);
     let expected: f64 = bins.iter().map(|bin| scene(&fit, &bin.terms) * (bin.passed + FIRST_ERROR)).sum();
     fit[0] = (bins.iter().map(|bin| bin.power).sum::<f64>() / expected).max(f64::EPSILON).ln();
@@ -99,10 +98,15 @@ pub fn mismatch(picture: &Array, weights: &Array, psf: &Array, sigma: f32) -> Mi
     }
 }
 
+/// S under a `fit`, at the frequency with these `terms`.
+fn scene(fit: &Terms, terms: &Terms) -> f64 {
+    fit.dot(terms).exp()
+}
+
 /// Fisher's information and the likelihood's gradient at a `fit`.
 fn scoring(bins: &[Bin], fit: &Terms) -> (SMatrix<f64, TERMS, TERMS>, Terms) {
     let (mut information, mut score, error) = ([[0.0; TERMS]; TERMS], Terms::zeros(), fit[TERMS - 1].exp());
-    let scenes: Vec<f64> = bins.iter().map(|bin| fit.dot(&bin.terms).exp()).collect();
+    let scenes: Vec<f64> = bins.iter().map(|bin| scene(fit, &bin.terms)).collect();
     vectorised(
         #[inline(always)]
         || {

@@ -7,7 +7,7 @@ use burn::tensor::{Int, Tensor};
 use super::linear::{Damping, Identity, LeastSquares, Operator, conjugate_gradients};
 
 /// An operator of whose measurements only some were made. After the identity that is missing samples,
-/// and after a convolution a margin that was never seen.
+/// and after a matrix missing measurements.
 #[derive(Clone)]
 pub struct Masked {
     /// What would be measured.
@@ -60,7 +60,7 @@ impl Operator for Masked {
         if self.seen.is_none() {
             return self.operator.least_squares(backprojection, damping);
         }
-        // The step without the mask is right wherever the mask is out of reach.
+        // The step without the mask is nearly right where little is missing.
         let zeros = backprojection.zeros_like();
         let unmasked = self.operator.least_squares(zeros.clone(), damping);
         conjugate_gradients(self, backprojection, damping, move |residual| unmasked(residual, &zeros))

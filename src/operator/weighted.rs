@@ -5,7 +5,7 @@ use burn::tensor::Tensor;
 use super::convolution::Convolution;
 use super::linear::{Damping, LeastSquares, Limits, Operator, solve};
 
-/// With a few times this tolerance, a wide blur's unseen margin rings in `benches/known_blur.py`.
+/// With four times this tolerance, a picture in linear light, whose weights differ most, can lose a decibel.
 const LIMITS: Limits = Limits { iterations: 50, tolerance: 0.01 };
 
 /// A squared weight counts as at least this much below 1.

@@ -44,7 +44,7 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    /// One of [`BUILT_IN`]. A process reads each once for a device, which takes longer than a small job.
+    /// One of [`BUILT_IN`]. Reading one takes as long as a small job, so a process keeps it.
     ///
     /// # Errors
     /// If none has this name.
