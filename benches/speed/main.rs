@@ -159,6 +159,8 @@ fn main() -> Result<()> {
         let mut files = words[2..].iter().filter(|word| word.ends_with(".npy")).chain(&words[1..2]);
         files.try_for_each(|name| inputs::make(folder, name))?;
         let (whole, peak, trusted) = through_command(&words, folder);
+        // A fixed number of the paper's steps need not recover anything, and the largest single photograph is not recovered.
+        assert!(trusted || words.contains(&"--fixed-step") || command == LARGE[0], "{command} is not trusted");
         let doubt = if trusted { "" } else { ", not trusted" };
         let [library, python] = if word == "large" {
             Default::default()
