@@ -46,6 +46,11 @@ pub fn map_parts<P: Sync, T: Send>(device: &Device, parts: &[P], work: impl Fn(&
     }
 }
 
+/// The results of two jobs, side by side.
+pub fn both<A: Send, B: Send>(device: &Device, a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+    if on_cpu(device) { rayon::join(a, b) } else { (a(), b()) }
+}
+
 /// Hands the result of `work` on each part to `take`, in order, holding only a few at a time. A
 /// part's work has about `size` values.
 pub fn stream<P: Sync, T: Send>(

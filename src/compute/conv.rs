@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
+use burn::tensor::{Device, Tensor};
 
 use super::chunks::ranges;
 use super::custom::attach;
@@ -26,7 +26,7 @@ pub fn conv3x3(pictures: Tensor<4>, weights: Tensor<2>) -> Tensor<4> {
         if which == 0 {
             let turned = filters.clone().reshape([9, inputs, outputs]).flip([0]).swap_dims(1, 2);
             Filters::new(turned.reshape([9 * outputs, inputs])).apply(upstream, Then::Nothing).flatten(0, 3)
-        } else if suits_winograd(&input, outputs) {
+        } else if suits_winograd(&input.device(), [inputs, outputs]) {
             vector(filter_gradient(&lend(&input), input.dims(), &lend(&upstream)), &input.device())
         } else {
             // One product per picture, summed, gives a GPU far more to do at once than one long one.
@@ -41,8 +41,8 @@ pub fn conv3x3(pictures: Tensor<4>, weights: Tensor<2>) -> Tensor<4> {
     })
 }
 
-fn suits_winograd(pictures: &Tensor<4>, outputs: usize) -> bool {
-    on_cpu(&pictures.device()) && [pictures.dims()[3], outputs].iter().all(|count| count.is_multiple_of(CHANNEL_STEP))
+fn suits_winograd(device: &Device, channels: [usize; 2]) -> bool {
+    on_cpu(device) && channels.iter().all(|count| count.is_multiple_of(CHANNEL_STEP))
 }
 
 /// What follows a convolution. [`Filters`] do it as they store their result, which saves a pass and a copy.
@@ -76,17 +76,28 @@ impl Filters {
         Self { weights, points: OnceLock::new() }
     }
 
+    fn points(&self) -> &Points {
+        self.points.get_or_init(|| Points::new(&lend(&self.weights), self.weights.dims()[1]))
+    }
+
+    /// Transforms them now, if they would be at their first use.
+    pub fn prepare(&self) {
+        let [taps, outputs] = self.weights.dims();
+        if suits_winograd(&self.weights.device(), [taps / 9, outputs]) {
+            self.points();
+        }
+    }
+
     pub fn apply(&self, pictures: Tensor<4>, then: Then) -> Tensor<4> {
-        let ([count, height, width, _], outputs) = (pictures.dims(), self.weights.dims()[1]);
-        if !suits_winograd(&pictures, outputs) {
+        let ([count, height, width, inputs], outputs) = (pictures.dims(), self.weights.dims()[1]);
+        if !suits_winograd(&pictures.device(), [inputs, outputs]) {
             let most = largest_tensor(&pictures.device());
             return then.after(plain(pictures, &self.weights, most));
         }
-        let points = self.points.get_or_init(|| Points::new(&lend(&self.weights), outputs));
         let least = if matches!(then, Then::Relu) { 0.0 } else { f32::NEG_INFINITY };
         let mut result =
             if let Then::Add(other) = then { values(other) } else { vec![0.0; count * height * width * outputs] };
-        correlate(&lend(&pictures), pictures.dims(), points, &mut result, least);
+        correlate(&lend(&pictures), pictures.dims(), self.points(), &mut result, least);
         tensor(result, [count, height, width, outputs], &pictures.device())
     }
 }

@@ -7,7 +7,9 @@ use rustfft::algorithm::BluesteinsAlgorithm;
 use rustfft::num_complex::Complex32;
 use rustfft::{Fft, FftDirection, FftPlanner};
 
+use super::planes::{Buffers, Planes};
 use super::simd::vectorised;
+use super::transpose::transpose;
 
 /// Complex values transformed together: with their scratch, they stay in a core's own cache.
 const BLOCK: usize = 4096;
@@ -20,6 +22,10 @@ pub struct Plan {
     /// Forward and inverse, for each axis.
     axes: Vec<[Arc<dyn Fft<f32>>; 2]>,
     size: usize,
+    /// For each line of a spectrum, the one that holds its negative frequencies.
+    mirrors: Vec<usize>,
+    /// For a real picture that has no other to share a transform with.
+    planes: Option<Planes>,
 }
 
 /// Buffers for a block of signals. Each thread keeps its own from call to call.
@@ -28,6 +34,14 @@ pub struct Work {
     pub data: Vec<Complex32>,
     spare: Vec<Complex32>,
     scratch: Vec<Complex32>,
+    buffers: Buffers,
+}
+
+/// Forward and inverse.
+pub fn transforms(length: usize) -> [Arc<dyn Fft<f32>>; 2] {
+    static PLANNER: LazyLock<Mutex<FftPlanner<f32>>> = LazyLock::new(|| Mutex::new(FftPlanner::new()));
+    let mut planner = PLANNER.lock().unwrap_or_else(PoisonError::into_inner);
+    [FftDirection::Forward, FftDirection::Inverse].map(|direction| planned(&mut planner, length, direction))
 }
 
 /// rustfft takes a prime factor by Rader's algorithm. For a short length with a large one, Bluestein's on a power of two is
@@ -47,11 +61,16 @@ fn planned(planner: &mut FftPlanner<f32>, length: usize, direction: FftDirection
 
 impl Plan {
     pub fn new(shape: &[usize]) -> Self {
-        static PLANNER: LazyLock<Mutex<FftPlanner<f32>>> = LazyLock::new(|| Mutex::new(FftPlanner::new()));
-        let mut planner = PLANNER.lock().unwrap_or_else(PoisonError::into_inner);
-        let both = [FftDirection::Forward, FftDirection::Inverse];
-        let axes = shape.iter().map(|&length| both.map(|direction| planned(&mut planner, length, direction)));
-        Self { axes: axes.collect(), size: shape.iter().product() }
+        let planes = match *shape {
+            [height, width] if width.is_multiple_of(2) => Some(Planes::new([height, width / 2].map(transforms))),
+            _ => None,
+        };
+        Self {
+            axes: shape.iter().map(|&length| transforms(length)).collect(),
+            size: shape.iter().product(),
+            mirrors: positions(&[&[1], &shape[1..]].concat(), &vec![0; shape.len()], true),
+            planes,
+        }
     }
 
     /// How many complex values to transform together: a whole number of signals.
@@ -93,66 +112,69 @@ impl Plan {
         }
     }
 
+    /// Puts the spectrum of one real `signal` in `work.data`.
+    #[inline(always)]
+    pub fn forward_real(&self, signal: &[f32], work: &mut Work) {
+        let Some(planes) = &self.planes else {
+            work.data.clear();
+            work.data.extend(signal.iter().map(|&re| Complex32::new(re, 0.0)));
+            return self.forward(work);
+        };
+        work.data.resize(self.size, Complex32::ZERO);
+        let (length, (half, rest)) = (self.axes[0][0].len(), work.data.split_at_mut(planes.frequencies()));
+        planes.forward(signal, half, &mut work.buffers);
+        for (line, mirror) in rest.chunks_mut(length).zip(&self.mirrors[half.len() / length..]) {
+            with_mirror(line, &half[mirror * length..][..length], |_, mirrored| mirrored);
+        }
+    }
+
+    /// Appends to the `signals` the real part of the one whose spectrum is in `work.data`. This undoes the transform whole.
+    #[inline(always)]
+    pub fn inverse_real(&self, work: &mut Work, signals: &mut Vec<f32>) {
+        let (scale, start) = (1.0 / self.size as f32, signals.len());
+        let Some(planes) = &self.planes else {
+            self.inverse(work);
+            return signals.extend(work.data.iter().map(|value| value.re * scale));
+        };
+        work.spare.resize(planes.frequencies(), Complex32::ZERO);
+        self.real_part(&work.data, 2.0 * scale, &mut work.spare);
+        signals.resize(start + self.size, 0.0);
+        planes.inverse(&mut work.spare, &mut signals[start..], &mut work.buffers);
+    }
+
+    /// The first lines of the spectrum of a complex signal's real part, times a `factor`.
+    #[inline(always)]
+    pub fn real_part(&self, spectrum: &[Complex32], factor: f32, lines: &mut [Complex32]) {
+        let length = self.axes[0][0].len();
+        for ((line, own), mirror) in lines.chunks_mut(length).zip(spectrum.chunks(length)).zip(&self.mirrors) {
+            line.copy_from_slice(own);
+            with_mirror(line, &spectrum[mirror * length..][..length], |own, other| (own + other) * (factor / 2.0));
+        }
+    }
+
     /// Transposes each signal, seen as a matrix of this `width`.
     fn rotate(&self, work: &mut Work, width: usize) {
         work.spare.resize(work.data.len(), Complex32::ZERO);
         for (from, to) in work.data.chunks_exact(self.size).zip(work.spare.chunks_exact_mut(self.size)) {
-            transpose(bytemuck::cast_slice(from), bytemuck::cast_slice_mut(to), width);
+            transpose([self.size / width, width], (from, width), (to, self.size / width));
         }
         std::mem::swap(&mut work.data, &mut work.spare);
     }
 }
 
-type Pair = [f32; 2];
-
-pub fn transpose(from: &[Pair], to: &mut [Pair], width: usize) {
-    let height = from.len() / width;
-    let (rows, columns) = transpose_tiles(from, to, width, height);
-    for row in 0..height {
-        for column in if row < rows { columns } else { 0 }..width {
-            to[column * height + row] = from[row * width + column];
-        }
-    }
+/// Each of a line's values, combined with the conjugate of the one in its negative's place in a `mirrored` line.
+#[inline(always)]
+fn with_mirror(line: &mut [Complex32], mirrored: &[Complex32], combine: impl Fn(Complex32, Complex32) -> Complex32) {
+    line[0] = combine(line[0], mirrored[0].conj());
+    line[1..].iter_mut().zip(mirrored[1..].iter().rev()).for_each(|(own, other)| *own = combine(*own, other.conj()));
 }
 
-/// Transposes as much as whole tiles cover, and returns how many rows and columns that was.
-#[cfg(target_arch = "x86_64")]
-fn transpose_tiles(from: &[Pair], to: &mut [Pair], width: usize, height: usize) -> (usize, usize) {
-    use std::arch::x86_64::__m256d;
-    let Some(simd) = pulp::x86::V3::try_new() else { return (0, 0) };
-    let (rows, columns) = (height / 4 * 4, width / 4 * 4);
-    simd.vectorize(
-        #[inline(always)]
-        || {
-            let avx = simd.avx;
-            // Eight rows at a time fill whole cache lines of the output.
-            for band in (0..rows).step_by(8) {
-                for column in (0..columns).step_by(4) {
-                    for row in (band..rows.min(band + 8)).step_by(4) {
-                        let [a, b, c, d]: [__m256d; 4] = std::array::from_fn(|i| {
-                            bytemuck::pod_read_unaligned(bytemuck::cast_slice(&from[(row + i) * width + column..][..4]))
-                        });
-                        let even = [avx._mm256_unpacklo_pd(a, b), avx._mm256_unpacklo_pd(c, d)];
-                        let odd = [avx._mm256_unpackhi_pd(a, b), avx._mm256_unpackhi_pd(c, d)];
-                        let tile = [
-                            avx._mm256_permute2f128_pd::<0x20>(even[0], even[1]),
-                            avx._mm256_permute2f128_pd::<0x20>(odd[0], odd[1]),
-                            avx._mm256_permute2f128_pd::<0x31>(even[0], even[1]),
-                            avx._mm256_permute2f128_pd::<0x31>(odd[0], odd[1]),
-                        ];
-                        for (i, line) in tile.into_iter().enumerate() {
-                            to[(column + i) * height + row..][..4]
-                                .copy_from_slice(&bytemuck::cast::<_, [Pair; 4]>(line));
-                        }
-                    }
-                }
-            }
-        },
-    );
-    (rows, columns)
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn transpose_tiles(_: &[Pair], _: &mut [Pair], _: usize, _: usize) -> (usize, usize) {
-    (0, 0)
+/// For each frequency a in a spectrum's order, the position of a + `steps`, or of its negative.
+pub fn positions(shape: &[usize], steps: &[usize], negated: bool) -> Vec<usize> {
+    (1..shape.len()).chain([0]).fold(vec![0], |outer, axis| {
+        let length = shape[axis];
+        let ahead = (0..length).map(|i| (i + steps[axis]) % length);
+        let places: Vec<usize> = ahead.map(|place| if negated { (length - place) % length } else { place }).collect();
+        outer.iter().flat_map(|start| places.iter().map(move |place| start * length + place)).collect()
+    })
 }

@@ -1,19 +1,19 @@
 //! Circular convolution of real frames, on any device.
 
 use std::f32::consts::TAU;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use burn::tensor::{Device, Int, Tensor};
 use rustfft::num_complex::Complex32;
 
 use super::custom::attach;
 use super::device::on_cpu;
-use super::fft::{Plan, Work};
+use super::fft::{Plan, Work, positions};
 use super::host::{indices, lend, tensor, vector};
 use super::simd::vectorised;
 use super::spectrum::{Spectra, Spectrum};
 use super::stockham::Stockham;
-use crate::frames::{Array, ArrayExt};
+use crate::frames::{Array, ArrayExt, for_each_index};
 
 /// Transforms between real frames of one shape and their spectra. Frames are flat: `[count, size]`.
 #[derive(Clone)]
@@ -22,8 +22,7 @@ pub struct Fourier {
     pub(super) plan: Arc<Plan>,
     /// Present where the transforms run on a GPU instead of on rustfft.
     pub(super) gpu: Option<Arc<Stockham>>,
-    /// The position of each frequency's negative.
-    mirror: Tensor<1, Int>,
+    mirror: Arc<OnceLock<Tensor<1, Int>>>,
     device: Device,
 }
 
@@ -45,7 +44,7 @@ impl Fourier {
             shape: shape.to_vec(),
             plan: Arc::new(Plan::new(shape)),
             gpu: (!on_cpu(device)).then(|| Stockham::new(shape, device)).flatten().map(Arc::new),
-            mirror: indices(positions(shape, &vec![0; shape.len()], true), device),
+            mirror: Arc::default(),
             device: device.clone(),
         }
     }
@@ -62,23 +61,33 @@ impl Fourier {
         &self.device
     }
 
+    /// The position of each frequency's negative.
+    fn mirror(&self) -> &Tensor<1, Int> {
+        self.mirror.get_or_init(|| indices(positions(&self.shape, &vec![0; self.shape.len()], true), &self.device))
+    }
+
     /// A value for each frequency, from its radians per sample along each axis, in `-π..=π`.
     pub fn per_frequency(&self, value: impl Fn(&[f32]) -> f32) -> Tensor<1> {
-        let mut radians = vec![0.0; self.shape.len()];
-        let natural = Array::from_fn(&self.shape, |at| {
-            for ((radians, &i), &length) in radians.iter_mut().zip(at).zip(&self.shape) {
-                *radians = TAU * (i as f32 / length as f32 - f32::from(2 * i > length));
-            }
-            value(&radians)
+        let (rank, mut radians) = (self.shape.len(), vec![0.0; self.shape.len()]);
+        let along =
+            |axis: usize, i: usize| TAU * (i as f32 / self.shape[axis] as f32 - f32::from(2 * i > self.shape[axis]));
+        let (line, mut values) =
+            ((0..self.shape[0]).map(|i| along(0, i)).collect::<Vec<_>>(), Vec::with_capacity(self.size()));
+        for_each_index(&self.shape[1..], |at| {
+            (1..rank).for_each(|axis| radians[axis] = along(axis, at[axis - 1]));
+            values.extend(line.iter().map(|&first| {
+                radians[0] = first;
+                value(&radians)
+            }));
         });
-        vector(natural.moved(0, self.shape.len() - 1).into_values(), &self.device)
+        vector(values, &self.device)
     }
 
     /// The filter that moves a signal forward by `shift` samples along each axis, whole or not.
     pub fn delay(&self, shift: &[f32]) -> Spectrum {
         let phase = self.per_frequency(|radians| -radians.iter().zip(shift).map(|(w, shift)| w * shift).sum::<f32>());
         // The highest frequency of an even length is its own negative, so only its real part can stay.
-        self.symmetric(Spectrum { re: phase.clone().cos(), im: phase.sin() })
+        self.single(Spectra { pairs: Spectrum { re: phase.clone().cos(), im: phase.sin() }.interleaved(), count: 1 })
     }
 
     /// For each frequency, the position of the one that is `steps` further along each axis.
@@ -107,9 +116,14 @@ impl Fourier {
             self.plan.with_work(
                 #[inline(always)]
                 |work| {
-                    for block in frames.chunks(2 * self.plan.block()) {
+                    let (paired, alone) = frames.split_at(count / 2 * 2 * size);
+                    for block in paired.chunks(2 * self.plan.block()) {
                         pack(block, size, &mut work.data);
                         self.plan.forward(work);
+                        pairs.extend_from_slice(bytemuck::cast_slice(&work.data));
+                    }
+                    if !alone.is_empty() {
+                        self.plan.forward_real(alone, work);
                         pairs.extend_from_slice(bytemuck::cast_slice(&work.data));
                     }
                 },
@@ -128,22 +142,27 @@ impl Fourier {
             return frames.narrow(0, 0, count) / size as f32;
         }
         let (input, filter) = (lend(&spectra.pairs), filter.map(|filter| [lend(&filter.re), lend(&filter.im)]));
-        let mut frames = Vec::with_capacity(2 * pairs * size);
+        let mut frames = Vec::with_capacity(count * size);
         self.plan.with_work(
             #[inline(always)]
             |work| {
-                for block in complex(&input).chunks(self.plan.block()) {
+                let (paired, alone) = complex(&input).split_at(count / 2 * size);
+                let blocks = paired.chunks(self.plan.block()).map(|block| (block, true));
+                for (block, paired) in blocks.chain(alone.chunks(size).map(|block| (block, false))) {
                     work.data.clear();
                     match &filter {
                         Some([re, im]) => extend_filtered(&mut work.data, block, re, im),
                         None => work.data.extend_from_slice(block),
                     }
-                    self.plan.inverse(work);
-                    unpack(work, size, &mut frames);
+                    if paired {
+                        self.plan.inverse(work);
+                        unpack(work, size, &mut frames);
+                    } else {
+                        self.plan.inverse_real(work, &mut frames);
+                    }
                 }
             },
         );
-        frames.truncate(count * size);
         tensor(frames, [count, size], &self.device)
     }
 
@@ -186,20 +205,24 @@ impl Fourier {
 
     /// The spectrum of the only frame.
     pub fn single(&self, spectra: Spectra) -> Spectrum {
-        self.symmetric(Spectrum::split(spectra.pairs))
-    }
-
-    /// The spectrum of a complex signal's real part.
-    fn symmetric(&self, spectrum: Spectrum) -> Spectrum {
-        let mirrored = spectrum.picked(&self.mirror);
-        Spectrum { re: (mirrored.re + spectrum.re) * 0.5, im: (mirrored.im - spectrum.im) * -0.5 }
+        if self.gpu.is_some() {
+            let spectrum = Spectrum::split(spectra.pairs);
+            let mirrored = spectrum.picked(self.mirror());
+            return Spectrum { re: (mirrored.re + spectrum.re) * 0.5, im: (mirrored.im - spectrum.im) * -0.5 };
+        }
+        let (pairs, mut own) = (lend(&spectra.pairs), vec![0.0; 2 * self.size()]);
+        vectorised(
+            #[inline(always)]
+            || self.plan.real_part(complex(&pairs), 1.0, bytemuck::cast_slice_mut(&mut own)),
+        );
+        Spectrum::split(tensor(own, [1, self.size(), 2], &self.device))
     }
 
     /// Each frame's own spectrum, as real and imaginary parts `[count, size]`.
     pub fn unpaired(&self, spectra: &Spectra) -> [Tensor<2>; 2] {
         let [pairs, size, _] = spectra.pairs.dims();
         let [re, im] = super::spectrum::parts(spectra.pairs.clone()).map(|part| part.reshape([pairs, size]) * 0.5);
-        let [re_mirror, im_mirror] = [&re, &im].map(|part| part.clone().select(1, self.mirror.clone()));
+        let [re_mirror, im_mirror] = [&re, &im].map(|part| part.clone().select(1, self.mirror().clone()));
         let real = vec![re.clone() + re_mirror.clone(), im.clone() + im_mirror.clone()];
         [real, vec![im - im_mirror, re_mirror - re]]
             .map(|both| Tensor::cat(both, 1).reshape([2 * pairs, size]).narrow(0, 0, spectra.count))
@@ -240,29 +263,17 @@ impl Fourier {
     }
 }
 
-/// For each frequency a in a spectrum's order, the position of a + `steps`, or of its negative.
-fn positions(shape: &[usize], steps: &[usize], negated: bool) -> Vec<usize> {
-    (1..shape.len()).chain([0]).fold(vec![0], |outer, axis| {
-        let length = shape[axis];
-        let ahead = (0..length).map(|i| (i + steps[axis]) % length);
-        let places: Vec<usize> = ahead.map(|place| if negated { (length - place) % length } else { place }).collect();
-        outer.iter().flat_map(|start| places.iter().map(move |place| start * length + place)).collect()
-    })
-}
-
 pub(super) fn complex(values: &[f32]) -> &[Complex32] {
     bytemuck::cast_slice(values)
 }
 
 /// Makes each two frames one complex signal.
 #[inline(always)]
-pub(super) fn pack(frames: &[f32], size: usize, data: &mut Vec<Complex32>) {
+fn pack(frames: &[f32], size: usize, data: &mut Vec<Complex32>) {
     data.clear();
     for pair in frames.chunks(2 * size) {
-        match pair.split_at(size) {
-            (alone, []) => data.extend(alone.iter().map(|&re| Complex32::new(re, 0.0))),
-            (first, second) => data.extend(first.iter().zip(second).map(|(&re, &im)| Complex32::new(re, im))),
-        }
+        let (first, second) = pair.split_at(size);
+        data.extend(first.iter().zip(second).map(|(&re, &im)| Complex32::new(re, im)));
     }
 }
 

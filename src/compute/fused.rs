@@ -28,6 +28,10 @@ pub trait Real:
     + Add<f32, Output = Self>
     + Mul<f32, Output = Self>
 {
+    /// `self · factor + term`, which is one instruction on a CPU.
+    fn mul_add(self, factor: Self, term: Self) -> Self;
+    /// A `value` in every place.
+    fn filled(&self, value: f32) -> Self;
     fn larger(self, other: Self) -> Self;
     fn at_least(self, least: f32) -> Self;
     fn size(self) -> Self;
@@ -61,10 +65,15 @@ pub fn fused<const N: usize, F: Formula<N>>(formula: &F, own: Tensor<2>, inputs:
     }
     let (lent, mut own) = (inputs.map(lend), values(own));
     let inputs = lent.each_ref().map(|values| &values[..size]);
-    own.par_chunks_mut(BLOCK).enumerate().for_each(|(block, own)| {
-        pulp::Arch::new().dispatch(Block { formula, own, start: block * BLOCK, inputs });
-    });
+    own.par_chunks_mut(BLOCK).enumerate().for_each(|(block, own)| overwrite(formula, block * BLOCK, own, inputs));
     tensor(own, [1, size], &device)
+}
+
+/// The same for the values of a volume from the `start` on, on one thread.
+pub(super) fn overwrite<const N: usize>(formula: &impl Formula<N>, start: usize, own: &mut [f32], inputs: [&[f32]; N]) {
+    for (start, own) in (start..).step_by(BLOCK).zip(own.chunks_mut(BLOCK)) {
+        pulp::Arch::new().dispatch(Block { formula, own, start, inputs });
+    }
 }
 
 struct Block<'a, const N: usize, F> {
@@ -80,7 +89,7 @@ impl<const N: usize, F: Formula<N>> pulp::WithSimd for Block<'_, N, F> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let (reach, own) = (self.formula.reach(), self.own);
-        if self.start >= reach && self.start + BLOCK + reach <= self.inputs[0].len() {
+        if own.len() == BLOCK && self.start >= reach && self.start + BLOCK + reach <= self.inputs[0].len() {
             return Block { own, ..self }.update::<S, false>(simd);
         }
         let mut whole = [0.0; BLOCK];
@@ -93,11 +102,14 @@ impl<const N: usize, F: Formula<N>> pulp::WithSimd for Block<'_, N, F> {
 impl<const N: usize, F: Formula<N>> Block<'_, N, F> {
     #[inline(always)]
     fn update<S: Simd, const WRAPS: bool>(self, simd: S) {
+        let reach = if WRAPS { 0 } else { self.formula.reach() };
         for (i, own) in S::as_mut_simd_f32s(&mut self.own[..BLOCK]).0.as_chunks_mut().0.iter_mut().enumerate() {
             let start = self.start + i * VECTORS * S::F32_LANES;
-            let mut runs = [Run::<S, WRAPS> { simd, values: &[], start }; N];
+            let mut runs = [Run::<S, WRAPS> { simd, values: &[], start: if WRAPS { start } else { reach } }; N];
             for (run, values) in runs.iter_mut().zip(&self.inputs) {
-                run.values = values;
+                // Then an offset is in range for all places or for none, and is checked only once.
+                run.values =
+                    if WRAPS { values } else { &values[start - reach..][..2 * reach + VECTORS * S::F32_LANES] };
             }
             *own = self.formula.value(Lanes(simd, *own), runs).1;
         }
@@ -105,6 +117,14 @@ impl<const N: usize, F: Formula<N>> Block<'_, N, F> {
 }
 
 impl Real for Tensor<2> {
+    fn mul_add(self, factor: Self, term: Self) -> Self {
+        self * factor + term
+    }
+
+    fn filled(&self, value: f32) -> Self {
+        self.full_like(value)
+    }
+
     fn larger(self, other: Self) -> Self {
         self.max_pair(other)
     }
@@ -139,11 +159,6 @@ struct Lanes<S: Simd>(S, [S::f32s; VECTORS]);
 
 impl<S: Simd> Lanes<S> {
     #[inline(always)]
-    fn filled(self, value: f32) -> Self {
-        Self(self.0, [self.0.splat_f32s(value); VECTORS])
-    }
-
-    #[inline(always)]
     fn zip(mut self, other: Self, instruction: impl Fn(S, S::f32s, S::f32s) -> S::f32s) -> Self {
         for (own, other) in self.1.iter_mut().zip(other.1) {
             *own = instruction(self.0, *own, other);
@@ -169,12 +184,12 @@ impl<S: Simd, const WRAPS: bool> Operand for Run<'_, S, WRAPS> {
         fn wrapped(values: &[f32], start: usize) -> [f32; WIDEST] {
             std::array::from_fn(|i| values[(start + i) % values.len()])
         }
-        let start = self.start as isize + offset;
+        let (start, width) = (self.start as isize + offset, VECTORS * S::F32_LANES);
         let start = if WRAPS { start.rem_euclid(self.values.len() as isize) } else { start } as usize;
-        let vectors = match self.values.get(start..).and_then(|rest| rest.get(..VECTORS * S::F32_LANES)) {
-            Some(run) => S::as_simd_f32s(run).0.as_chunks().0[0],
-            None if WRAPS => S::as_simd_f32s(&wrapped(self.values, start)).0.as_chunks().0[0],
-            None => unreachable!("a formula knows its reach"),
+        let vectors = if WRAPS && start + width > self.values.len() {
+            S::as_simd_f32s(&wrapped(self.values, start)).0.as_chunks().0[0]
+        } else {
+            S::as_simd_f32s(&self.values[start..][..width]).0.as_chunks().0[0]
         };
         Lanes(self.simd, vectors)
     }
@@ -204,6 +219,19 @@ macro_rules! operators {
 operators!(Add add add_f32s, Sub sub sub_f32s, Mul mul mul_f32s, Div div div_f32s);
 
 impl<S: Simd> Real for Lanes<S> {
+    #[inline(always)]
+    fn mul_add(mut self, factor: Self, term: Self) -> Self {
+        for (i, own) in self.1.iter_mut().enumerate() {
+            *own = self.0.mul_add_e_f32s(*own, factor.1[i], term.1[i]);
+        }
+        self
+    }
+
+    #[inline(always)]
+    fn filled(&self, value: f32) -> Self {
+        Self(self.0, [self.0.splat_f32s(value); VECTORS])
+    }
+
     #[inline(always)]
     fn larger(self, other: Self) -> Self {
         self.zip(other, S::max_f32s)

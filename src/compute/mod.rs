@@ -4,6 +4,7 @@
 //! expression; those that dominate a profile also have a CPU kernel, tested against it.
 
 mod adam;
+mod bands;
 mod cells;
 mod chunks;
 mod combine;
@@ -18,6 +19,7 @@ pub(crate) mod linalg;
 pub(crate) mod modules;
 mod origin;
 mod penalty;
+mod planes;
 mod quantile;
 mod rectified;
 mod simd;
@@ -26,12 +28,14 @@ mod spectrum;
 mod stencil;
 #[cfg_attr(not(feature = "wgpu"), path = "no_gpu.rs")]
 mod stockham;
+mod transpose;
 mod volume;
 mod winograd;
 
 pub(crate) use adam::Adam;
-pub(crate) use cells::{CELL, cell_means, of_cells};
-pub(crate) use chunks::{aligned_ranges, frames_at_once, lanes, map_parts, ranges, stream};
+pub(crate) use bands::in_bands;
+pub(crate) use cells::{CELL, cell_means, cell_means_of, of_cells};
+pub(crate) use chunks::{aligned_ranges, both, frames_at_once, lanes, map_parts, ranges, stream};
 pub(crate) use combine::{add_to_rows, combine, dot, extrapolate, row_dots};
 pub(crate) use conv::{Filters, Then, conv3x3};
 pub(crate) use custom::value_and_gradient;

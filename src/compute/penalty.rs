@@ -6,7 +6,7 @@ use burn::tensor::Tensor;
 use rustfft::num_complex::Complex32;
 
 use super::custom::attach;
-use super::fourier::{Fourier, add_cross, complex, pack};
+use super::fourier::{Fourier, add_cross, complex};
 use super::host::{lend, vector};
 use super::spectrum::Spectra;
 
@@ -36,8 +36,7 @@ impl Fourier {
         let (total, gradient) = plan.with_work(
             #[inline(always)]
             |work| {
-                pack(&taps, size, &mut work.data);
-                plan.forward(work);
+                plan.forward_real(&taps, work);
                 let filter: Vec<Complex32> = work.data.iter().map(|gain| gain / size as f32).collect();
                 let (mut total, mut cross) = (0.0, vec![Complex32::ZERO; size]);
                 for block in complex(&pairs).chunks(plan.block()) {
@@ -51,8 +50,9 @@ impl Fourier {
                     add_cross(&mut cross, block, &work.data);
                 }
                 work.data.clone_from(&cross);
-                plan.inverse(work);
-                (total, work.data.iter().map(|value| value.re / size as f32).collect())
+                let mut gradient = Vec::new();
+                plan.inverse_real(work, &mut gradient);
+                (total, gradient)
             },
         );
         let gradient = vector(gradient, self.device());

@@ -1,175 +1,185 @@
 //! Circular convolution of one real volume, on all cores.
 //!
-//! [`Fourier`](super::fourier::Fourier) gives each thread its own frames, two to a complex transform. A volume has no
-//! partner, so its rows get real transforms, and the threads share its planes and then its columns.
+//! Its planes are transformed, and each frequency is then convolved along the depth tap by tap. For the depth of a tile, that
+//! takes less than transposing the volume for a third transform.
 
 use std::f32::consts::TAU;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use ndarray::{ArrayViewMut2, Axis};
+use pulp::Simd;
 use rayon::prelude::*;
-use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::num_complex::Complex32;
-use rustfft::{Fft, FftPlanner};
 
-use super::fft::transpose;
-use super::simd::vectorised;
+use super::fft::transforms;
+use super::planes::{Buffers, Planes};
 
-/// The columns that are transformed along the depth together.
+/// The frequencies that are convolved together.
 const COLUMNS: usize = 256;
 
-/// A filter on a grid. Spectra are `[depth, columns]`, and a column is one frequency across and one down, in that order.
+/// The planes that are summed together: with two sums each, they fill AVX2's 16 registers.
+const TOGETHER: usize = 6;
+
+/// A filter on a grid. Spectra are `[planes, frequencies]`.
 pub struct VolumeFilter {
     shape: [usize; 3],
-    across: (Arc<dyn RealToComplex<f32>>, Arc<dyn ComplexToReal<f32>>),
-    /// Forward and inverse.
-    down: [Arc<dyn Fft<f32>>; 2],
-    deep: [Arc<dyn Fft<f32>>; 2],
-    /// `[columns, depth]`, over the grid's size.
-    transfer: Vec<Complex32>,
+    planes: Planes,
+    /// The spectra of the filter's planes, over the gain of a transform and its inverse.
+    taps: Vec<Complex32>,
     spectrum: Mutex<Vec<Complex32>>,
 }
 
-/// What a thread keeps from one plane or block of columns to the next.
-#[derive(Default)]
-struct Buffers {
-    values: Vec<Complex32>,
-    turned: Vec<Complex32>,
-    scratch: Vec<Complex32>,
-}
-
-fn turn(from: &[Complex32], to: &mut [Complex32], width: usize) {
-    transpose(bytemuck::cast_slice(from), bytemuck::cast_slice_mut(to), width);
-}
-
 impl VolumeFilter {
-    /// With these `taps` on a grid of this `shape`, whose width is even.
+    /// On a grid of this `shape`, whose width is even. The `taps` are an odd number of its planes, around the first.
     pub fn new(mut taps: Vec<f32>, shape: [usize; 3]) -> Self {
-        let (mut real, mut complex) = (RealFftPlanner::new(), FftPlanner::new());
-        let [deep, down] =
-            [0, 1].map(|axis| [complex.plan_fft_forward(shape[axis]), complex.plan_fft_inverse(shape[axis])]);
-        let across = (real.plan_fft_forward(shape[2]), real.plan_fft_inverse(shape[2]));
-        let mut filter = Self { shape, across, down, deep, transfer: Vec::new(), spectrum: Mutex::default() };
-        let mut spectrum = vec![Complex32::ZERO; shape[0] * filter.columns()];
-        filter.forward(&mut taps, [shape[0], shape[1]], &mut spectrum);
-        let mut transfer = spectrum.clone();
-        turn(&spectrum, &mut transfer, filter.columns());
-        transfer.par_chunks_mut(COLUMNS * shape[0]).for_each(|block| {
-            filter.deep[0].process(block);
-            block.iter_mut().for_each(|value| *value /= taps.len() as f32);
-        });
-        (filter.transfer, filter.spectrum) = (transfer, Mutex::new(spectrum));
+        let (planes, size) = (Planes::new([shape[1], shape[2] / 2].map(transforms)), shape[1] * shape[2]);
+        let [mut spectra, spectrum] =
+            [taps.len() / size, shape[0]].map(|count| vec![Complex32::ZERO; count * planes.frequencies()]);
+        let mut filter = Self { shape, planes, taps: Vec::new(), spectrum: Mutex::new(spectrum) };
+        taps.iter_mut().for_each(|tap| *tap *= 2.0 / size as f32);
+        filter.forward(&taps, shape[1], &mut spectra);
+        filter.taps = spectra;
         filter
-    }
-
-    fn columns(&self) -> usize {
-        (self.shape[2] / 2 + 1) * self.shape[1]
-    }
-
-    fn buffers(&self) -> Buffers {
-        let complex = self.down.iter().chain(&self.deep).map(|fft| fft.get_inplace_scratch_len());
-        let scratch =
-            complex.chain([self.across.0.get_scratch_len(), self.across.1.get_scratch_len()]).max().unwrap_or(0);
-        Buffers { scratch: vec![Complex32::ZERO; scratch], ..Buffers::default() }
     }
 
     /// About this many frequencies, spread over them all: their radians per voxel along each axis, and the power passed.
     pub fn samples(&self, count: usize) -> impl Iterator<Item = ([f32; 3], f32)> {
         /// A prime that no grid's length is a multiple of.
         const STRIDE: usize = 1_000_003;
-        let ([depth, height, _], size) = (self.shape, self.shape.iter().product::<usize>() as f32);
-        (0..count.min(self.transfer.len())).map(move |i| {
-            let i = (i + 1) * STRIDE % self.transfer.len();
+        let ([depth, height, width], frequencies) = (self.shape, self.planes.frequencies());
+        (0..count.min(depth * frequencies)).map(move |i| {
+            let i = (i + 1) * STRIDE % (depth * frequencies);
             let at = [i % depth, i / depth % height, i / depth / height];
-            (
-                [0, 1, 2].map(|axis| TAU * at[axis] as f32 / self.shape[axis] as f32),
-                (self.transfer[i] * size).norm_sqr(),
-            )
+            let radians = [0, 1, 2].map(|axis| TAU * at[axis] as f32 / self.shape[axis] as f32);
+            let (taps, turn) = (self.taps[i / depth..].iter().step_by(frequencies), Complex32::cis(radians[0]));
+            let passed = taps.fold(Complex32::ZERO, |sum, tap| sum * turn + tap);
+            (radians, (passed * (height * width / 2) as f32).norm_sqr())
         })
     }
 
     /// Passes the `volume` through the filter, or through its mirror image if `reversed`. Of the volume only so many planes and
     /// rows are `given`, and of the result only so many are `wanted`; the rest are zero.
     pub fn apply(&self, volume: &mut [f32], reversed: bool, given: [usize; 2], wanted: [usize; 2]) {
+        let [_, height, width] = self.shape;
         let mut spectrum = self.spectrum.lock().unwrap_or_else(PoisonError::into_inner);
-        self.forward(volume, given, &mut spectrum);
-        self.multiply(&mut spectrum, reversed, given[0], wanted[0]);
-        self.inverse(&mut spectrum, wanted, volume);
+        self.forward(&volume[..given[0] * height * width], given[1], &mut spectrum);
+        self.convolve(&mut spectrum, reversed, given[0], wanted[0]);
+        let each = spectrum.par_chunks_mut(self.planes.frequencies()).zip(volume.par_chunks_mut(height * width));
+        each.enumerate().for_each_init(Buffers::default, |buffers, (i, (spectrum, plane))| {
+            let (rows, rest) = plane.split_at_mut(if i < wanted[0] { wanted[1] * width } else { 0 });
+            if !rows.is_empty() {
+                self.planes.inverse(spectrum, rows, buffers);
+            }
+            rest.fill(0.0);
+        });
     }
 
-    /// Spoils the `volume`.
-    fn forward(&self, volume: &mut [f32], [planes, rows]: [usize; 2], spectrum: &mut [Complex32]) {
-        let ([_, height, width], half) = (self.shape, self.shape[2] / 2 + 1);
-        let each = spectrum.par_chunks_mut(self.columns()).zip(volume.par_chunks_mut(height * width)).take(planes);
-        each.for_each_init(
-            || self.buffers(),
-            |Buffers { values, turned, scratch }, (spectrum, plane)| {
-                values.resize(self.columns(), Complex32::ZERO);
-                for (line, row) in values.chunks_mut(half).zip(plane.chunks_mut(width)).take(rows) {
-                    self.across.0.process_with_scratch(row, line, scratch).expect("the lengths are the plan's");
-                }
-                // Turned straight into the spectrum, they would wait for memory at every row.
-                turned.resize(self.columns(), Complex32::ZERO);
-                turn(values, turned, half);
-                self.down[0].process_with_scratch(turned, scratch);
-                spectrum.copy_from_slice(turned);
-            },
-        );
+    /// Of so many `rows` of each of some `planes`.
+    fn forward(&self, planes: &[f32], rows: usize, spectra: &mut [Complex32]) {
+        let [_, height, width] = self.shape;
+        spectra
+            .par_chunks_mut(self.planes.frequencies())
+            .zip(planes.par_chunks(height * width))
+            .for_each_init(Buffers::default, |buffers, (spectrum, plane)| {
+                self.planes.forward(&plane[..rows * width], spectrum, buffers)
+            });
     }
 
-    /// Along the depth: transforms, multiplies, and transforms back.
-    fn multiply(&self, spectrum: &mut [Complex32], reversed: bool, given: usize, wanted: usize) {
-        let (depth, sign) = (self.shape[0], if reversed { -1.0 } else { 1.0 });
-        let mut planes = ArrayViewMut2::from_shape((depth, self.columns()), spectrum).expect("it has this shape");
+    /// Along the depth.
+    fn convolve(&self, spectrum: &mut [Complex32], reversed: bool, given: usize, wanted: usize) {
+        let frequencies = self.planes.frequencies();
+        let mut planes = ArrayViewMut2::from_shape((self.shape[0], frequencies), spectrum).expect("it has this shape");
         let blocks: Vec<_> = planes.axis_chunks_iter_mut(Axis(1), COLUMNS).collect();
-        blocks.into_par_iter().zip(self.transfer.par_chunks(COLUMNS * depth)).for_each_init(
-            || self.buffers(),
-            |Buffers { values, turned, scratch }, (mut block, transfer)| {
-                let width = block.ncols();
-                values.clear();
-                block
-                    .outer_iter()
-                    .take(given)
-                    .for_each(|line| values.extend_from_slice(line.as_slice().expect("a row is whole")));
-                values.resize(transfer.len(), Complex32::ZERO);
-                turned.resize(transfer.len(), Complex32::ZERO);
-                turn(values, turned, width);
-                self.deep[0].process_with_scratch(turned, scratch);
-                vectorised(
-                    #[inline(always)]
-                    || {
-                        turned
-                            .iter_mut()
-                            .zip(transfer)
-                            .for_each(|(value, by)| *value *= Complex32::new(by.re, sign * by.im))
-                    },
-                );
-                self.deep[1].process_with_scratch(turned, scratch);
-                turn(turned, values, depth);
-                for (mut line, new) in block.outer_iter_mut().zip(values.chunks(width)).take(wanted) {
-                    line.as_slice_mut().expect("a row is whole").copy_from_slice(new);
-                }
-            },
-        );
+        blocks.into_par_iter().enumerate().for_each_init(Vec::new, |buffer, (i, mut block)| {
+            let planes = block.outer_iter_mut().map(|line| line.into_slice().expect("a row is whole")).collect();
+            let mut taps: Vec<_> = self.taps.chunks(frequencies).map(|plane| &plane[i * COLUMNS..]).collect();
+            if !reversed {
+                taps.reverse();
+            }
+            pulp::Arch::new().dispatch(Columns { planes, taps, conjugated: reversed, given, wanted, buffer });
+        });
     }
+}
 
-    fn inverse(&self, spectrum: &mut [Complex32], [planes, rows]: [usize; 2], volume: &mut [f32]) {
-        let ([_, height, width], half) = (self.shape, self.shape[2] / 2 + 1);
-        volume[planes * height * width..].fill(0.0);
-        let each = spectrum.par_chunks_mut(self.columns()).zip(volume.par_chunks_mut(height * width)).take(planes);
-        each.for_each_init(
-            || self.buffers(),
-            |Buffers { values, scratch, .. }, (spectrum, plane)| {
-                values.resize(self.columns(), Complex32::ZERO);
-                self.down[1].process_with_scratch(spectrum, scratch);
-                turn(spectrum, values, height);
-                for (line, row) in values.chunks_mut(half).zip(plane.chunks_mut(width)).take(rows) {
-                    // These are zero but for rounding.
-                    (line[0].im, line[half - 1].im) = (0.0, 0.0);
-                    self.across.1.process_with_scratch(line, row, scratch).expect("the lengths are the plan's");
+/// The circular correlation of some frequencies' first `given` planes with their taps, in the first `wanted`.
+struct Columns<'a> {
+    planes: Vec<&'a mut [Complex32]>,
+    taps: Vec<&'a [Complex32]>,
+    conjugated: bool,
+    given: usize,
+    wanted: usize,
+    buffer: &'a mut Vec<Complex32>,
+}
+
+impl pulp::WithSimd for Columns<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { mut planes, taps, conjugated, given, wanted, buffer } = self;
+        let (depth, width, reach) = (planes.len() as isize, planes[0].len(), taps.len() as isize / 2);
+        // For each vector of frequencies in turn: the planes between zeros, the taps, and the sums.
+        let parts = [given + 2 * TOGETHER, taps.len(), wanted.next_multiple_of(TOGETHER)];
+        let pitch = parts.iter().sum::<usize>();
+        buffer.resize(pitch * COLUMNS, Complex32::ZERO);
+        let buffer = S::as_mut_simd_c32s(buffer).0;
+        let lines = (TOGETHER..).zip(planes[..given].iter().map(|line| &**line)).chain((parts[0]..).zip(taps));
+        for (place, line) in lines {
+            let (vectors, rest) = S::as_simd_c32s(&line[..width]);
+            for (i, &vector) in vectors.iter().enumerate() {
+                buffer[i * pitch + place] = vector;
+            }
+            if !rest.is_empty() {
+                buffer[vectors.len() * pitch + place] = simd.partial_load_c32s(rest);
+            }
+        }
+
+        let mut halves = Vec::with_capacity(parts[1]);
+        for column in buffer.chunks_mut(pitch).take(width.div_ceil(S::C32_LANES)) {
+            let (values, rest) = column.split_at_mut(parts[0]);
+            let (taps, results) = rest.split_at_mut(parts[1]);
+            halves.clear();
+            for &tap in &*taps {
+                halves.push(spread(simd, if conjugated { simd.conj_c32s(tap) } else { tap }));
+            }
+            for (first, results) in (0..).step_by(TOGETHER).zip(results.as_chunks_mut::<TOGETHER>().0) {
+                let mut sums = [[simd.splat_f32s(0.0); 2]; TOGETHER];
+                for period in [-depth, 0, depth] {
+                    // The first sum's place in the values, under the first tap.
+                    let start = first + period - reach + TOGETHER as isize;
+                    let Some(values) = values.get(start.max(0) as usize..) else { continue };
+                    let halves = halves.get((-start).max(0) as usize..).unwrap_or_default();
+                    for (window, halves) in values.array_windows::<TOGETHER>().zip(halves) {
+                        for (sums, &value) in sums.iter_mut().zip(window) {
+                            for (sum, &half) in sums.iter_mut().zip(halves) {
+                                *sum = simd.mul_add_e_f32s(bytemuck::cast(value), half, *sum);
+                            }
+                        }
+                    }
                 }
-                plane[rows * width..].fill(0.0);
-            },
-        );
+                for (result, [real, imaginary]) in results.iter_mut().zip(sums) {
+                    *result = simd.add_c32s(bytemuck::cast(real), simd.swap_re_im_c32s(bytemuck::cast(imaginary)));
+                }
+            }
+        }
+
+        for (place, line) in (parts[0] + parts[1]..).zip(&mut planes[..wanted]) {
+            let (vectors, rest) = S::as_mut_simd_c32s(line);
+            for (i, vector) in vectors.iter_mut().enumerate() {
+                *vector = buffer[i * pitch + place];
+            }
+            if !rest.is_empty() {
+                simd.partial_store_c32s(rest, buffer[vectors.len() * pitch + place]);
+            }
+        }
     }
+}
+
+/// Each a + ib as (a, a) and (b, −b). Then (x, y) times it is (xa, ya), plus (xb, −yb) with its parts swapped.
+#[inline(always)]
+fn spread<S: Simd>(simd: S, value: S::c32s) -> [S::f32s; 2] {
+    let real = simd.mul_f32s(bytemuck::cast(value), bytemuck::cast(simd.splat_c32s(Complex32::ONE)));
+    let imaginary = simd.sub_c32s(value, bytemuck::cast(real));
+    let real = simd.add_c32s(bytemuck::cast(real), simd.swap_re_im_c32s(bytemuck::cast(real)));
+    [bytemuck::cast(real), bytemuck::cast(simd.sub_c32s(simd.swap_re_im_c32s(imaginary), imaginary))]
 }

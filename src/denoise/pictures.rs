@@ -4,7 +4,7 @@ use super::movie::{Sequence, denoise_movie};
 use super::refine::Denoiser;
 use super::settings::{Report, Settings};
 use super::traces::as_traces;
-use crate::compute::map_parts;
+use crate::compute::{both, map_parts};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::frames::{Array, Sink, Source, Stack, describe, stats};
@@ -96,7 +96,8 @@ impl Pictures<'_> {
             let known = self.sigma.map(Noise::white).or_else(|| self.noises.get(frame).cloned());
             known.map_or_else(|| Noise::of_frame(stack, frame), Ok)
         };
-        let noises = map_parts(&context.device, &(0..stack.count()).collect::<Vec<_>>(), noise);
+        let noises = || map_parts(&context.device, &(0..stack.count()).collect::<Vec<_>>(), noise);
+        let (noises, ()) = both(&context.device, noises, || denoiser.network.prepare());
         let noises = noises.into_iter().collect::<Result<Vec<Noise>>>()?;
         let clean = |frame: usize, noisy: &Array| Ok((denoiser.denoise(noisy, &noises[frame])?, ()));
         let tiling = Tiling::of_frames(stack, denoiser.cut(stack.extent().len())).holding(Refiner::HELD);

@@ -30,10 +30,10 @@ pub fn as_traces(source: &dyn Source) -> Result<Option<Stack<'_>>> {
     }
     let rows = layout.shape[0].min(SURVEYED[0]).min(SURVEYED[1] / layout.shape[1].min(SURVEYED[1].isqrt()));
     let part = source.read_region(&[0..rows, 0..layout.shape[1].min(SURVEYED[1] / rows)])?;
-    let axes = match () {
-        () if are_separate(&part) => Axes::standard(1, 1, false),
-        () if are_separate(&part.moved(1, 0)) => Axes::standard(0, 1, true),
-        () => return Ok(None),
+    let axes = match rayon::join(|| are_separate(&part), || are_separate(&part.clone().moved(1, 0))) {
+        (true, _) => Axes::standard(1, 1, false),
+        (_, true) => Axes::standard(0, 1, true),
+        _ => return Ok(None),
     };
     Stack::with_axes(source, axes).map(Some)
 }

@@ -20,7 +20,7 @@ mod volumes;
 
 pub use array::{Array, ArrayExt};
 pub use axes::{Axes, AxisKind};
-pub(crate) use index::{coordinates, flat_index, lengths};
+pub(crate) use index::{coordinates, flat_index, for_each_index, lengths};
 pub use layout::{Depth, Layout, describe};
 pub use notes::{Calibration, Labels, Notes, Objective, nanometres};
 pub use signal::check_region;

@@ -44,7 +44,10 @@ impl VolumeBlur {
         });
         Self {
             shape,
-            filter: VolumeFilter::new(psf.at_origin(&shape).into_values(), shape),
+            filter: VolumeFilter::new(
+                psf.parts().flat_map(|plane| plane.at_origin(&shape[1..]).into_values()).collect(),
+                shape,
+            ),
             energy: psf.pow2().sum(),
             recorded: [extent[0], extent[1]],
             plain,

@@ -6,7 +6,7 @@
 
 use burn::tensor::{Device, Tensor};
 
-use crate::compute::{CELL, Formula, Operand, Real, cell_means, fused, of_cells};
+use crate::compute::{CELL, Formula, Operand, Real, cell_means_of, map_parts, of_cells};
 use crate::frames::filter::gaussian_mean;
 use crate::frames::{Array, ArrayExt, stats};
 use crate::operator::VolumeBlur;
@@ -45,17 +45,18 @@ pub struct Roughness {
     freedom: [f32; RATIOS],
 }
 
+/// The second difference.
 #[inline(always)]
 fn bend<I: Operand>(root: &I, at: isize, offset: isize) -> I::Value {
-    root.at(at) * 2.0 - root.at(at - offset) - root.at(at + offset)
+    root.at(at).mul_add(root.at(at).filled(-2.0), root.at(at - offset) + root.at(at + offset))
 }
 
 /// Half the penalty's gradient along one direction.
 #[inline(always)]
 pub fn pull<I: Operand>(root: &I, weight: &I, offset: isize) -> I::Value {
-    weight.at(0) * bend(root, 0, offset) * 2.0
-        - weight.at(-offset) * bend(root, -offset, offset)
-        - weight.at(offset) * bend(root, offset, offset)
+    let before = weight.at(-offset) * bend(root, -offset, offset);
+    let sides = weight.at(offset).mul_add(bend(root, offset, offset), before);
+    (weight.at(0) * -2.0).mul_add(bend(root, 0, offset), sides)
 }
 
 /// The weight on the squared difference from the root to a neighbour, for a penalty on its logarithm. That flattens the ripples
@@ -64,7 +65,9 @@ pub fn pull<I: Operand>(root: &I, weight: &I, offset: isize) -> I::Value {
 pub fn edge_weight<V: Real>(root: V, neighbour: V) -> V {
     /// A difference is smooth below this share of the two roots' sum, plus the second.
     const SMOOTH: [f32; 2] = [0.025, 0.1];
-    let size = (root.clone() - neighbour.clone()).size() + (root + neighbour) * SMOOTH[0] + SMOOTH[1];
+    let [share, least] = SMOOTH.map(|value| root.filled(value));
+    let smooth = neighbour.clone().mul_add(share.clone(), root.clone().mul_add(share, least));
+    let size = (neighbour - root).size() + smooth;
     (size.clone() * size).inverse()
 }
 
@@ -116,29 +119,23 @@ impl Roughness {
             let [low, high] = [0, 1].map(|step| self.freedom[place as usize + step]);
             low + (high - low) * place.fract()
         });
-        let bends: [Array; 5] = std::array::from_fn(|direction| {
-            // The old weights lend their memory.
-            let old = std::mem::replace(&mut self.weights[direction], root.clone());
-            gaussian_mean(
-                &cell_means(&fused(&SquaredBend(self.offsets[direction]), old, [root]), self.shape),
-                3,
-                POOLED,
-            )
+        let bends = map_parts(&root.device(), &self.offsets, |&offset| {
+            gaussian_mean(&cell_means_of(&SquaredBend(offset), root, [root], self.shape), 3, POOLED)
         });
         let count = DIRECTIONS.len() as f32;
         let all = bends.iter().fold(Array::zeros(seen.shape()), |sum, own| sum + own) / count;
         let (usual_freedom, least) = (mean(&freedom), SHARED * mean(&all) + f32::MIN_POSITIVE);
         let caution = (CAUTION[0] * dispersion.min(1.0)).max(CAUTION[1] * dispersion);
         let determined = freedom.mapv_into(|own| caution * (own + SHARED * usual_freedom) / count);
-        self.typical.fill(0.0);
-        for (weights, own) in self.weights.iter_mut().zip(bends) {
-            let found = own
-                .zip(&all, |own, all| own + SHARED * (all - own) + least)
-                .zip(&determined, |found, determined| (determined / (2.0 * found)).min(MOST));
-            *weights = of_cells(&found, &root.device());
-            self.typical.zip_mut_with(&found, |sum, weight| *sum += weight.ln());
+        let found = map_parts(&root.device(), &bends, |own| {
+            let rough = own.clone().zip(&all, |own, all| own + SHARED * (all - own) + least);
+            rough.zip(&determined, |rough, determined| (determined / (2.0 * rough)).min(MOST))
+        });
+        for (weights, found) in self.weights.iter_mut().zip(&found) {
+            *weights = of_cells(found, std::mem::replace(weights, root.clone()));
         }
-        self.typical.mapv_inplace(|sum| (sum / count).exp());
+        let roots = map_parts(&root.device(), &found, |own| own.mapv(|weight| weight.powf(count.recip())));
+        self.typical = roots.into_iter().reduce(|a, b| a * b).expect("there are directions");
         usual_freedom
     }
 }
@@ -147,7 +144,7 @@ impl Roughness {
 mod tests {
     use super::*;
     use crate::compute::testing::{assert_close, noise};
-    use crate::compute::{rows, value_and_gradient, values};
+    use crate::compute::{fused, rows, value_and_gradient, values};
 
     struct Pull(isize);
 

@@ -7,7 +7,7 @@ use burn::module::{Module, Param, ParamId};
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
-use crate::compute::{Filters, Then, conv3x3, swapped};
+use crate::compute::{Filters, Then, conv3x3, in_bands, swapped};
 
 /// A U-Net's shape.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,6 +115,11 @@ impl Frozen {
         Self { network, filters }
     }
 
+    /// Makes its filters ready now, which a job can do beside other work.
+    pub(crate) fn prepare(&self) {
+        self.filters.values().for_each(Filters::prepare);
+    }
+
     /// Its weights.
     pub fn network(&self) -> &UNet {
         &self.network
@@ -140,15 +145,24 @@ impl UNet {
         let (top, mut skips) = (&self.down[0], Vec::new());
         let mut x = top.forward(conv(features.cells.clone(), &top.entry, Then::Nothing), conv);
         for level in &self.down[1..] {
+            let ([count, height, width, _], entry) = (x.dims(), level.entry.val());
             skips.push(x.clone());
-            x = level.forward(conv1x1(pixel_unshuffle(x), level.entry.val()), conv);
+            let shape = [count, height / 2, width / 2, entry.dims()[1]];
+            x = level.forward(in_bands(x, shape, None, |x| conv1x1(pixel_unshuffle(x), entry.clone())), conv);
         }
         for (level, skip) in self.up.iter().zip(skips.into_iter().rev()) {
-            x = level.forward(pixel_shuffle(conv1x1(x, level.entry.val())) + skip, conv);
+            x = level.forward(enlarged(x, &level.entry, Some(skip)), conv);
         }
         let [height, width] = features.extent;
-        pixel_shuffle(conv1x1(x, self.head.val())).narrow(1, 0, height).narrow(2, 0, width)
+        enlarged(x, &self.head, None).narrow(1, 0, height).narrow(2, 0, width)
     }
+}
+
+/// Doubles the resolution by mixing each pixel's channels into four pixels, and adds what `skips` the coarser levels.
+fn enlarged(pictures: Tensor<4>, weights: &Param<Tensor<2>>, skips: Option<Tensor<4>>) -> Tensor<4> {
+    let ([count, height, width, _], weights) = (pictures.dims(), weights.val());
+    let shape = [count, 2 * height, 2 * width, weights.dims()[1] / 4];
+    in_bands(pictures, shape, skips, |x| pixel_shuffle(conv1x1(x, weights.clone())))
 }
 
 impl Level {

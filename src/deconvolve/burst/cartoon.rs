@@ -10,7 +10,7 @@ use super::field::Node;
 use super::frames::Windows;
 use super::kernel_step::Constraints;
 use super::patch::{Filled, Patch};
-use crate::compute::{extrapolate, scalar};
+use crate::compute::{both, extrapolate, scalar};
 use crate::context::Context;
 use crate::error::Result;
 use crate::frames::detail::energy;
@@ -98,21 +98,16 @@ pub fn estimate(patch: &Patch, kernels: &Array, rounds: &[Round], context: &Cont
     let mut filled = patch.fill(&blurs, &admm.fitted);
     for round in rounds {
         draw(patch, &blurs, &filled, round.cost, &mut admm, context)?;
-        filled = patch.fill(&blurs, &admm.fitted);
-        losses.push(filled.loss.clone());
-
-        let squares = admm.clean.clone().square().sum_dim(0);
-        let typical = squares.clone().square().sum() / squares.clone().sum().clamp_min(f32::MIN_POSITIVE);
-        let strong = relu(squares.clone() - (typical * round.weakest).unsqueeze()).sign();
-        let power = (squares * strong.clone() * patch.taper.clone()).sum();
-        let constraints = Constraints { pruning: round.pruning, ..CONSTRAINTS };
-        let fitted = patch.fit_kernels(
-            &taps,
-            [&admm.fitted, &(admm.clean.clone() * strong)],
-            power * (round.ridge / patch.count() as f32),
-            &filled,
-            constraints,
+        let (edges, power);
+        (filled, (edges, power)) = both(
+            patch.grid.device(),
+            || patch.fill(&blurs, &admm.fitted),
+            || strong_edges(&admm.clean, round.weakest, &patch.taper),
         );
+        losses.push(filled.loss.clone());
+        let (ridge, constraints) =
+            (power * (round.ridge / patch.count() as f32), Constraints { pruning: round.pruning, ..CONSTRAINTS });
+        let fitted = patch.fit_kernels(&taps, [&admm.fitted, &edges], ridge, &filled, constraints);
         let next = patch.cleaned(fitted, SPECK);
         let ahead = |(next, last)| {
             let ahead = relu(extrapolate(next, last, MOMENTUM));
@@ -122,6 +117,14 @@ pub fn estimate(patch: &Patch, kernels: &Array, rounds: &[Round], context: &Cont
         taps = next;
     }
     Ok(patch.node(taps, filled, losses))
+}
+
+/// The `edges` that have at least this share of the typical one's power; and all their power under the `taper`.
+fn strong_edges(edges: &Tensor<2>, weakest: f32, taper: &Tensor<2>) -> (Tensor<2>, Tensor<1>) {
+    let squares = edges.clone().square().sum_dim(0);
+    let typical = squares.clone().square().sum() / squares.clone().sum().clamp_min(f32::MIN_POSITIVE);
+    let strong = relu(squares.clone() - (typical * weakest).unsqueeze()).sign();
+    (edges.clone() * strong.clone(), (squares * strong * taper.clone()).sum())
 }
 
 /// How far the edges of the cartoon under these `kernels` are spread: their ℓ1 norm over their ℓ2 norm (Krishnan et al.,

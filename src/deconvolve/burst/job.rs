@@ -6,6 +6,7 @@ use super::judge::{Blur, judge, left_alone};
 use super::model::Model;
 use super::search::{MANY, find};
 use super::tone::Tone;
+use crate::compute::both;
 use crate::context::Context;
 use crate::deconvolve::estimate::Estimate;
 use crate::error::{Result, require};
@@ -13,6 +14,7 @@ use crate::frames::filter::filled;
 use crate::frames::{Array, ArrayExt, Stack, describe};
 use crate::noise::Noise;
 use crate::outcome::{Judgement, Limit, Measure, Outcome, Verdict};
+use crate::prior::{Checkpoint, Frozen};
 
 /// The shortest side that still holds a blur and some picture around it.
 const SMALLEST: usize = 32;
@@ -48,7 +50,9 @@ fn attempt(
     late: bool,
     context: &Context,
 ) -> Result<Outcome<Estimate<Burst>>> {
-    let Some(mut found) = find(frames, side, late, context)? else {
+    let network = || Checkpoint::photo_network(&context.device).inspect(Frozen::prepare);
+    let (found, network) = both(&context.device, || find(frames, side, late, context), network);
+    let Some(mut found) = found? else {
         let reason =
             "the frames do not show one scene, so this is just the first; give photographs taken moments apart";
         return only_first(stack, Measure::FramesThatMatch, reason);
@@ -61,7 +65,7 @@ fn attempt(
     if let (Blur::Absent, 1) = (blur, frames.count()) {
         return Ok(Outcome { judgement: left_alone(noise), result: model.estimate(first(stack)?, &[]) });
     }
-    let (common, findings) = model.restore(!matches!(blur, Blur::Absent), context)?;
+    let (common, findings) = model.restore(!matches!(blur, Blur::Absent), &network?, context)?;
     let judgement = judge(&findings.iter().map(|own| own.evidence).collect::<Vec<_>>(), blur);
     let common = if frames.count() == 1 && judgement.verdict == Verdict::Failed { first(stack)? } else { common };
     Ok(Outcome { result: model.estimate(common, &findings), judgement })

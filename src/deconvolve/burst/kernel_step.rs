@@ -3,7 +3,7 @@
 use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
 
-use crate::compute::{Spectrum, combine, extrapolate, row_dots, rows};
+use crate::compute::{Spectra, Spectrum, combine, extrapolate, row_dots, rows};
 use crate::frames::{Array, ArrayExt};
 use crate::operator::Grid;
 
@@ -59,18 +59,18 @@ impl<'a> KernelStep<'a> {
         Self { grid, small, places, near: rows(near, grid.device()).unsqueeze() }
     }
 
-    /// From both spectra on the picture's grid.
-    pub fn normal(&self, hessian: Tensor<1>, inertia: &Spectrum) -> Normal {
+    /// From two spectra on the picture's grid: the `hessian`, and that of the part of the correlation that is `known`. The
+    /// `damping` holds a kernel to the old one.
+    pub fn normal(&self, hessian: Tensor<1>, known: &Spectra, damping: Tensor<1>) -> Normal {
         let (large, small, lags) = (&self.grid.fourier, &self.small.fourier, [2 * self.grid.support[0] - 1; 2]);
-        let toeplitz = |spectrum: &Spectrum| {
-            let correlation = large.around_origin(large.signal(spectrum).unsqueeze(), &lags);
-            small.spectrum(small.at_origin(correlation, &lags).flatten(0, 1))
+        let toeplitz = |correlation: Tensor<2>| {
+            small.spectrum(small.at_origin(large.around_origin(correlation, &lags), &lags).flatten(0, 1))
         };
-        let hessian = toeplitz(&Spectrum::real(hessian)).re;
-        let size = hessian.clone().max().clamp_min(1e-20).recip();
+        let hessian = toeplitz(large.signal(&Spectrum::real(hessian)).unsqueeze()).re + damping.clone();
+        let (known, size) = (toeplitz(large.frames(known, None)), hessian.clone().max().clamp_min(1e-20).recip());
         Normal {
             hessian: Spectrum::real(hessian * size.clone()),
-            inertia: toeplitz(inertia).scaled(size.clone()),
+            inertia: Spectrum { re: damping - known.re, im: -known.im }.scaled(size.clone()),
             size,
         }
     }

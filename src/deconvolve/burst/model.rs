@@ -19,7 +19,7 @@ use crate::frames::filter::gaussian_mean;
 use crate::frames::{Array, ArrayExt, stats};
 use crate::noise::{Grain, Noise};
 use crate::operator::Grid;
-use crate::prior::{Checkpoint, Frozen};
+use crate::prior::Frozen;
 use crate::solve::{Cut, Tile, Tiling};
 
 /// Pixels around a kernel's bounds, for its faintest light and the lens's.
@@ -88,8 +88,7 @@ impl<'a> Model<'a> {
     }
 
     /// The picture `[channels, height, width]`, in the frames' units, of frames that are `blurred` or only shifted.
-    pub fn restore(&self, blurred: bool, context: &Context) -> Result<(Array, Vec<Finding>)> {
-        let network = Checkpoint::photo_network(&context.device)?;
+    pub fn restore(&self, blurred: bool, network: &Frozen, context: &Context) -> Result<(Array, Vec<Finding>)> {
         let (extent, cells) = (self.frames.extent, self.found.field.cells);
         let longest = [0, 1].map(|axis| extent[axis].div_ceil(cells[axis]).min(LONGEST_TILE.max(3 * self.side)));
         let shortest = longest[0].min(longest[1]);
@@ -101,7 +100,7 @@ impl<'a> Model<'a> {
             "restoring",
             self.frames.channels,
             fade,
-            |tile| self.restore_tile(tile, blurred, &network, context),
+            |tile| self.restore_tile(tile, blurred, network, context),
             context,
         )
     }

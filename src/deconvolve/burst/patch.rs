@@ -8,7 +8,7 @@ use super::field::Node;
 use super::frames::Windows;
 use super::kernel::without_specks;
 use super::kernel_step::{Constraints, KernelStep};
-use crate::compute::{Spectra, Spectrum, map_parts, rows, scalar, values};
+use crate::compute::{Spectra, both, map_parts, rows, scalar, values};
 use crate::frames::detail::energy;
 use crate::frames::filter::box_mean;
 use crate::frames::{Array, ArrayExt, stats};
@@ -156,20 +156,28 @@ impl<'a> Patch<'a> {
         filled: &Filled,
         constraints: Constraints,
     ) -> Taps {
-        let (fourier, gradients) = (&self.grid.fourier, self.gradient.apply(picture.clone()));
-        let edges = edges.clone() * self.taper.clone();
-        let [own, tapered_off] =
-            [edges.clone(), gradients.clone() - gradients * self.taper.clone()].map(|edges| fourier.spectra(edges));
+        let (fourier, device, edges) = (&self.grid.fourier, self.grid.device(), edges.clone() * self.taper.clone());
+        let tapered_off = || {
+            let gradients = self.gradient.apply(picture.clone());
+            fourier.spectra(gradients.clone() - gradients * self.taper.clone())
+        };
+        let (own, tapered_off) = both(device, || fourier.spectra(edges.clone()), tapered_off);
         // Noise lets a tap move by about the taps' own size, so where there are no edges it stays.
         let peakedness = Tensor::cat(taps.clone(), 0).square().sum() / self.count() as f32;
         let damping = peakedness.square().recip() * (constraints.damping * self.noise.powi(2)) + 1e-6;
-        let known = fourier.cross(&own, &tapered_off);
-        let inertia = Spectrum { re: damping.clone() - known.re, im: -known.im };
-        let normal = self.step.normal(fourier.cross(&own, &own).re + uncertainty + damping, &inertia);
-        let reversed = fourier.spectrum(self.gradient.adjoint(edges).flatten(0, 1)).conj();
-        map_parts(self.grid.device(), &taps.iter().zip(&filled.spectra).collect::<Vec<_>>(), |&(taps, frames)| {
-            let correlation = fourier.around_origin(fourier.frames(frames, Some(&reversed)), &self.grid.support);
-            self.step.apply(&normal, taps.clone(), correlation, constraints)
+        let normal = || {
+            let known = fourier.correlation(&own, &tapered_off);
+            self.step.normal(fourier.cross(&own, &own).re + uncertainty, &known, damping)
+        };
+        let correlations = || {
+            let reversed = fourier.spectrum(self.gradient.adjoint(edges).flatten(0, 1)).conj();
+            map_parts(device, &filled.spectra, |frames| {
+                fourier.around_origin(fourier.frames(frames, Some(&reversed)), &self.grid.support)
+            })
+        };
+        let (normal, correlations) = both(device, normal, correlations);
+        map_parts(device, &taps.iter().zip(correlations).collect::<Vec<_>>(), |(taps, correlation)| {
+            self.step.apply(&normal, Tensor::clone(taps), correlation.clone(), constraints)
         })
     }
 }

@@ -45,20 +45,21 @@ pub struct Step {
 impl Formula<7> for Step {
     #[inline(always)]
     fn value<I: Operand>(&self, wanted: I::Value, [root, visible, weights @ ..]: [I; 7]) -> I::Value {
-        let excess = wanted - visible.at(0);
-        let mut descent = root.at(0) * excess.clone();
-        let mut curvature = visible.at(0) * (2.0 * self.share / STRIDE) + excess.size();
+        let [mut pulls, mut stiffness, mut rises, mut ties] = std::array::from_fn(|_| wanted.filled(0.0));
         for (weight, &offset) in weights.iter().zip(&self.offsets) {
-            descent = descent - pull(&root, weight, offset);
-            curvature = curvature + weight.at(0) * CURVATURE;
+            (pulls, stiffness) = (pulls + pull(&root, weight, offset), stiffness + weight.at(0));
         }
         for &offset in &self.offsets[..3] {
             for neighbour in [root.at(-offset), root.at(offset)] {
-                let weight = edge_weight(root.at(0), neighbour.clone()) * self.flattening;
-                descent = descent + (neighbour - root.at(0)) * weight.clone();
-                curvature = curvature + weight * (2.0 / STRIDE);
+                let weight = edge_weight(root.at(0), neighbour.clone());
+                (rises, ties) = ((neighbour - root.at(0)).mul_add(weight.clone(), rises), ties + weight);
             }
         }
+        let excess = wanted - visible.at(0);
+        let descent = root.at(0) * excess.clone() - pulls + rises * self.flattening;
+        let curvature = (visible.at(0) * self.share + ties * self.flattening) * (2.0 / STRIDE)
+            + excess.size()
+            + stiffness * CURVATURE;
         (root.at(0) + descent / curvature).larger(root.at(0) * 0.25)
     }
 
@@ -98,11 +99,11 @@ pub struct Pearson {
     pub plus: f32,
 }
 
-impl Formula<3> for Pearson {
+impl Formula<2> for Pearson {
     #[inline(always)]
-    fn value<I: Operand>(&self, _: I::Value, [other, blurred, seen]: [I; 3]) -> I::Value {
+    fn value<I: Operand>(&self, other: I::Value, [blurred, seen]: [I; 2]) -> I::Value {
         let predicted = blurred.at(0).at_least(0.0) + self.background;
-        let difference = other.at(0) + self.plus - predicted.clone();
+        let difference = other + self.plus - predicted.clone();
         difference.clone() * difference * seen.at(0) / predicted
     }
 }

@@ -7,7 +7,7 @@
 use burn::tensor::Tensor;
 
 use super::formulas::{Ahead, Pearson, Ratio, Refill, Square, Step};
-use crate::compute::{cell_means, fused, of_cells};
+use crate::compute::{cell_means, cell_means_of, fused, of_cells};
 use crate::context::Context;
 use crate::error::Result;
 use crate::frames::filter::gaussian_mean;
@@ -122,14 +122,12 @@ pub fn richardson_lucy(blur: &VolumeBlur, counts: Counts, context: &Context) -> 
         context.advance(1)?;
         model.refill(&blurred);
         if rounds >= WARM_UP {
-            let (residual, change);
-            (spare, residual) = model.pearson(spare, &model.counts.photons, 0.0, &blurred);
-            (spare, change) = model.pearson(spare, &before, model.background, &blurred);
+            let residual = model.pearson(&model.counts.photons, 0.0, &blurred);
+            let change = model.pearson(&before, model.background, &blurred);
             if model.settled && change < tolerance * model.freedom * residual {
                 break;
             }
-            spare = fused(&Square, spare, [&ahead]);
-            model.refit(&ahead, [&spare, &blurred].map(|own| cell_means(own, blur.shape)), residual);
+            model.refit(&ahead, &blurred, residual);
         }
     }
     context.advance(MOST_ROUNDS - rounds)?;
@@ -175,15 +173,16 @@ impl<'a> Model<'a> {
         }
     }
 
-    /// The mean of [`Pearson`]'s squares. It is worked out in a `spare` volume, which is given back.
-    fn pearson(&self, spare: Tensor<2>, other: &Tensor<2>, plus: f32, blurred: &Tensor<2>) -> (Tensor<2>, f32) {
-        let squares = fused(&Pearson { background: self.background, plus }, spare, [other, blurred, &self.counts.seen]);
-        let mean = cell_means(&squares, self.blur.shape).sum() / self.recorded.sum();
-        (squares, mean)
+    /// The mean of [`Pearson`]'s squares.
+    fn pearson(&self, other: &Tensor<2>, plus: f32, blurred: &Tensor<2>) -> f32 {
+        let squares = Pearson { background: self.background, plus };
+        cell_means_of(&squares, other, [blurred, &self.counts.seen], self.blur.shape).sum() / self.recorded.sum()
     }
 
-    /// To a `root`, given its light in each cell before and after the blur, and the `residual`'s variance.
-    fn refit(&mut self, root: &Tensor<2>, [specimen, blurred]: [Array; 2], residual: f32) {
+    /// To a `root`, given its `blurred` light and the `residual`'s variance.
+    fn refit(&mut self, root: &Tensor<2>, blurred: &Tensor<2>, residual: f32) {
+        let shape = self.blur.shape;
+        let (specimen, blurred) = (cell_means_of(&Square, root, [root], shape), cell_means(blurred, shape));
         // Newton's step for the background, which the darkest place overstates by its haze.
         let predicted = blurred.mapv_into(|blurred| blurred.max(0.0) + self.background);
         let weights = self.recorded.mapv(f32::floor) / &predicted;
@@ -197,7 +196,7 @@ impl<'a> Model<'a> {
         let nearby = gaussian_mean(&specimen, 3, POOLED);
         let tolls = nearby.clone().zip(&predicted, |light, predicted| toll(light, (energy / predicted).sqrt()));
         let tolls = tolls * self.visible_cells.mapv(f32::sqrt).zip(&self.recorded, f32::max);
-        self.cost = of_cells(&tolls, &root.device()) + self.visible.clone();
+        self.cost = of_cells(&tolls, std::mem::replace(&mut self.cost, root.clone())) + self.visible.clone();
 
         self.dispersion = if self.counts.exact { 1.0 } else { residual.max(f32::EPSILON) };
         // Fisher's information on the root is 4 x / μ.
