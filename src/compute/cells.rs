@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::device::on_cpu;
 use super::fused::{Formula, fused, overwrite};
-use super::host::{lend, tensor, values};
+use super::host::{lend, taken, tensor};
 use crate::frames::{Array, ArrayExt};
 
 /// The voxels of a cell along each axis. It is about as deep as it is wide in a stack's own units, and divides every
@@ -35,8 +35,8 @@ pub fn cell_means_of<const N: usize>(
 fn means(shape: [usize; 3], volume: &[f32], change: impl Fn(usize, &mut [f32]) + Sync) -> Array {
     let (cells, size) = ([0, 1, 2].map(|axis| shape[axis] / CELL[axis]), shape[1] * shape[2]);
     let (mut means, share) = (Array::zeros(&cells[..]), (CELL.iter().product::<usize>() as f32).recip());
-    let layers = means.values_mut().par_chunks_mut(cells[1] * cells[2]).zip(volume.par_chunks(CELL[0] * size));
-    layers.enumerate().for_each_init(Vec::new, |plane, (layer, (means, planes))| {
+    let layers = means.values_mut().chunks_mut(cells[1] * cells[2]).zip(volume.chunks(CELL[0] * size));
+    layers.enumerate().par_bridge().for_each_init(Vec::new, |plane, (layer, (means, planes))| {
         let mut sums = vec![0.0; cells[1] * shape[2]];
         for (i, own) in (layer * CELL[0]..).zip(planes.chunks(size)) {
             own.clone_into(plane);
@@ -55,7 +55,7 @@ fn means(shape: [usize; 3], volume: &[f32], change: impl Fn(usize, &mut [f32]) +
 /// The volume `[1, size]` in which each voxel has its cell's value. It takes the place of an `old` one.
 pub fn of_cells(cells: &Array, old: Tensor<2>) -> Tensor<2> {
     let (height, width, device, size) = (cells.shape()[1], cells.shape()[2], old.device(), old.dims()[1]);
-    let (cells, mut volume) = (cells.values(), if on_cpu(&device) { values(old) } else { vec![0.0; size] });
+    let (cells, mut volume) = (cells.values(), if on_cpu(&device) { taken(old) } else { vec![0.0; size] });
     volume.par_chunks_mut(height * CELL[1] * width * CELL[2]).enumerate().for_each(|(slice, plane)| {
         let lines = cells[slice / CELL[0] * height * width..].chunks(width);
         for (rows, line) in plane.chunks_mut(CELL[1] * width * CELL[2]).zip(lines) {
@@ -73,7 +73,7 @@ mod tests {
 
     use super::*;
     use crate::compute::testing::{assert_close, devices, noise};
-    use crate::compute::{Operand, rows};
+    use crate::compute::{Operand, rows, values};
 
     struct Rise;
 

@@ -10,6 +10,7 @@ use super::custom::attach;
 use super::device::on_cpu;
 use super::fft::{Plan, Work, positions};
 use super::host::{indices, lend, tensor, vector};
+use super::products::{Cross, Product};
 use super::simd::vectorised;
 use super::spectrum::{Spectra, Spectrum};
 use super::stockham::Stockham;
@@ -193,10 +194,7 @@ impl Fourier {
             gpu.multiply(a.pairs.clone(), b.pairs.clone(), true).sum_dim(0)
         } else {
             let (a, b, mut sum) = (lend(&a.pairs), lend(&b.pairs), vec![0.0; 2 * self.size()]);
-            vectorised(
-                #[inline(always)]
-                || add_cross(bytemuck::cast_slice_mut(&mut sum), complex(&a), complex(&b)),
-            );
+            add_cross(bytemuck::cast_slice_mut(&mut sum), complex(&a), complex(&b));
             tensor(sum, [1, self.size(), 2], &self.device)
         };
         // Terms that mix the two frames of a pair are imaginary in space, where a second frame would be.
@@ -295,11 +293,8 @@ fn extend_filtered(output: &mut Vec<Complex32>, spectra: &[Complex32], re: &[f32
 }
 
 /// Adds conj(a) b of each signal to `sum`.
-#[inline(always)]
 pub(super) fn add_cross(sum: &mut [Complex32], a: &[Complex32], b: &[Complex32]) {
-    for (a, b) in a.chunks_exact(sum.len()).zip(b.chunks_exact(sum.len())) {
-        sum.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, (a, b))| *sum += a.conj() * b);
-    }
+    a.chunks_exact(sum.len()).zip(b.chunks_exact(sum.len())).for_each(|(a, b)| Cross.overwrite(sum, a, b));
 }
 
 #[cfg(test)]

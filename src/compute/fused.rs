@@ -9,10 +9,11 @@ use pulp::Simd;
 use rayon::prelude::*;
 
 use super::device::on_cpu;
-use super::host::{lend, tensor, values};
+use super::host::{lend, taken, tensor};
 
-/// The values that are worth a turn of a thread.
+/// The values that are worked out in one loop, and those that are worth a turn of a thread.
 const BLOCK: usize = 1024;
+const TURN: usize = 32 * BLOCK;
 
 /// The vectors that are worked on side by side, which share the cost of finding an operand; and the most values in them.
 const VECTORS: usize = 4;
@@ -63,9 +64,10 @@ pub fn fused<const N: usize, F: Formula<N>>(formula: &F, own: Tensor<2>, inputs:
     if !on_cpu(&device) {
         return formula.value(own, inputs);
     }
-    let (lent, mut own) = (inputs.map(lend), values(own));
+    let (lent, mut own) = (inputs.map(lend), taken(own));
     let inputs = lent.each_ref().map(|values| &values[..size]);
-    own.par_chunks_mut(BLOCK).enumerate().for_each(|(block, own)| overwrite(formula, block * BLOCK, own, inputs));
+    let turns = own.par_chunks_mut(TURN).enumerate().with_max_len(1);
+    turns.for_each(|(turn, own)| overwrite(formula, turn * TURN, own, inputs));
     tensor(own, [1, size], &device)
 }
 
@@ -185,7 +187,8 @@ impl<S: Simd, const WRAPS: bool> Operand for Run<'_, S, WRAPS> {
             std::array::from_fn(|i| values[(start + i) % values.len()])
         }
         let (start, width) = (self.start as isize + offset, VECTORS * S::F32_LANES);
-        let start = if WRAPS { start.rem_euclid(self.values.len() as isize) } else { start } as usize;
+        let beyond = WRAPS && start as usize >= self.values.len();
+        let start = if beyond { start.rem_euclid(self.values.len() as isize) } else { start } as usize;
         let vectors = if WRAPS && start + width > self.values.len() {
             S::as_simd_f32s(&wrapped(self.values, start)).0.as_chunks().0[0]
         } else {
@@ -260,8 +263,8 @@ impl<S: Simd> Real for Lanes<S> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compute::rows;
     use crate::compute::testing::{assert_close, devices, noise};
+    use crate::compute::{rows, values};
 
     struct Everything;
 

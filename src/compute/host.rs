@@ -3,6 +3,7 @@
 use burn::backend::Flex;
 use burn::backend::flex::FlexTensor;
 use burn::tensor::{Device, Int, Tensor, TensorData};
+use rayon::prelude::*;
 
 use super::device::{fail, largest_tensor, on_cpu};
 use crate::frames::{Array, ArrayExt};
@@ -46,13 +47,23 @@ pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
     tensor.try_into_data().unwrap_or_else(|_| fail()).try_into_vec().expect("every tensor here holds f32")
 }
 
+/// The values of a large tensor on the CPU, to be overwritten. If it is shared, all threads copy it.
+pub(super) fn taken(tensor: Tensor<2>) -> Vec<f32> {
+    let Ok(flex) = tensor.clone().without_autodiff().try_into_primitive::<Flex>() else { return values(tensor) };
+    drop(tensor);
+    match flex.as_slice::<f32>() {
+        Some(shared) if !flex.is_unique() => shared.par_iter().copied().collect(),
+        _ => values(Tensor::<2>::from_primitive::<Flex>(flex)),
+    }
+}
+
 pub fn scalar(tensor: Tensor<1>) -> f32 {
     values(tensor)[0]
 }
 
 /// The `rows`, each changed in host memory. A tensor that is not shared is overwritten.
 pub fn map_rows(rows: Tensor<2>, change: impl Fn(&mut [f32])) -> Tensor<2> {
-    let (shape, device, mut values) = (rows.dims(), rows.device(), values(rows));
+    let (shape, device, mut values) = (rows.dims(), rows.device(), taken(rows));
     values.chunks_mut(shape[1]).for_each(change);
     tensor(values, shape, &device)
 }

@@ -20,6 +20,7 @@ pub(crate) mod modules;
 mod origin;
 mod penalty;
 mod planes;
+mod products;
 mod quantile;
 mod rectified;
 mod simd;

@@ -8,6 +8,7 @@ use rustfft::num_complex::Complex32;
 use super::custom::attach;
 use super::fourier::{Fourier, add_cross, complex};
 use super::host::{lend, vector};
+use super::products::{Plain, Product};
 use super::spectrum::Spectra;
 
 /// A function of one sample that is lower, at equal energy, for sparser signals.
@@ -42,7 +43,7 @@ impl Fourier {
                 for block in complex(&pairs).chunks(plan.block()) {
                     work.data.resize(block.len(), Complex32::ZERO);
                     for (output, pair) in work.data.chunks_exact_mut(size).zip(block.chunks_exact(size)) {
-                        output.iter_mut().zip(pair.iter().zip(&filter)).for_each(|(z, (y, h))| *z = y * h);
+                        Plain.overwrite(output, pair, &filter);
                     }
                     plan.inverse(work);
                     total += penalty.sum_and_differentiate(bytemuck::cast_slice_mut(&mut work.data));

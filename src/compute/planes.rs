@@ -6,14 +6,11 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use pulp::Simd;
 use rustfft::Fft;
 use rustfft::num_complex::{Complex32, Complex64};
 
-use super::transpose::transpose;
-
-/// The rows that are transformed and transposed together.
-const BAND: usize = 8;
+use super::products::{Blend, Product};
+use super::transpose::{BAND, transpose};
 
 /// The values between two lines of a transposed plane, which keep them from falling into the same cache sets.
 const GAP: usize = 8;
@@ -79,7 +76,7 @@ impl Planes {
         }
         for (i, (spectrum, &share)) in spectrum.chunks_mut(height).zip(&self.shares).enumerate() {
             let [own, mirrored] = [i, half - i].map(|i| &turned[i % half * pitch..]);
-            pulp::Arch::new().dispatch(Blend { share, own, mirrored, result: &mut line[..given] });
+            Blend(share).overwrite(&mut line[..given], own, mirrored);
             line[given..].fill(Complex32::ZERO);
             self.down[0].process_outofplace_with_scratch(line, spectrum, scratch);
         }
@@ -97,40 +94,13 @@ impl Planes {
             }
             for (which, i) in pair.into_iter().enumerate().take(count) {
                 let (own, mirrored) = (&lines[which], &lines[count - 1 - which]);
-                let (share, result) = (self.shares[i].conj(), &mut turned[i * pitch..][..wanted]);
-                pulp::Arch::new().dispatch(Blend { share, own, mirrored, result });
+                Blend(self.shares[i].conj()).overwrite(&mut turned[i * pitch..][..wanted], own, mirrored);
             }
         }
         for (i, rows) in bytemuck::cast_slice_mut(rows).chunks_mut(BAND * half).enumerate() {
             let band = &mut band[..rows.len()];
             transpose([half, band.len() / half], (&turned[i * BAND..], pitch), (band, half));
             self.across[1].process_outofplace_with_scratch(band, rows, scratch);
-        }
-    }
-}
-
-/// A `share` of one line, and the rest of another's conjugate.
-struct Blend<'a> {
-    share: Complex32,
-    own: &'a [Complex32],
-    mirrored: &'a [Complex32],
-    result: &'a mut [Complex32],
-}
-
-impl pulp::WithSimd for Blend<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        let Self { share, own, mirrored, result } = self;
-        let ([(own, own_rest), (mirrored, mirrored_rest)], (result, rest)) =
-            ([own, mirrored].map(|line| S::as_simd_c32s(&line[..result.len()])), S::as_mut_simd_c32s(result));
-        for (result, (&own, &mirrored)) in result.iter_mut().zip(own.iter().zip(mirrored)) {
-            let mirrored = simd.conj_c32s(mirrored);
-            *result = simd.mul_add_e_c32s(simd.splat_c32s(share), simd.sub_c32s(own, mirrored), mirrored);
-        }
-        if !rest.is_empty() {
-            Blend { share, own: own_rest, mirrored: mirrored_rest, result: rest }.with_simd(pulp::Scalar::new());
         }
     }
 }

@@ -64,8 +64,8 @@ impl VolumeFilter {
         let mut spectrum = self.spectrum.lock().unwrap_or_else(PoisonError::into_inner);
         self.forward(&volume[..given[0] * height * width], given[1], &mut spectrum);
         self.convolve(&mut spectrum, reversed, given[0], wanted[0]);
-        let each = spectrum.par_chunks_mut(self.planes.frequencies()).zip(volume.par_chunks_mut(height * width));
-        each.enumerate().for_each_init(Buffers::default, |buffers, (i, (spectrum, plane))| {
+        let each = spectrum.chunks_mut(self.planes.frequencies()).zip(volume.chunks_mut(height * width));
+        each.enumerate().par_bridge().for_each_init(Buffers::default, |buffers, (i, (spectrum, plane))| {
             let (rows, rest) = plane.split_at_mut(if i < wanted[0] { wanted[1] * width } else { 0 });
             if !rows.is_empty() {
                 self.planes.inverse(spectrum, rows, buffers);
@@ -78,8 +78,9 @@ impl VolumeFilter {
     fn forward(&self, planes: &[f32], rows: usize, spectra: &mut [Complex32]) {
         let [_, height, width] = self.shape;
         spectra
-            .par_chunks_mut(self.planes.frequencies())
-            .zip(planes.par_chunks(height * width))
+            .chunks_mut(self.planes.frequencies())
+            .zip(planes.chunks(height * width))
+            .par_bridge()
             .for_each_init(Buffers::default, |buffers, (spectrum, plane)| {
                 self.planes.forward(&plane[..rows * width], spectrum, buffers)
             });
@@ -89,15 +90,17 @@ impl VolumeFilter {
     fn convolve(&self, spectrum: &mut [Complex32], reversed: bool, given: usize, wanted: usize) {
         let frequencies = self.planes.frequencies();
         let mut planes = ArrayViewMut2::from_shape((self.shape[0], frequencies), spectrum).expect("it has this shape");
-        let blocks: Vec<_> = planes.axis_chunks_iter_mut(Axis(1), COLUMNS).collect();
-        blocks.into_par_iter().enumerate().for_each_init(Vec::new, |buffer, (i, mut block)| {
-            let planes = block.outer_iter_mut().map(|line| line.into_slice().expect("a row is whole")).collect();
-            let mut taps: Vec<_> = self.taps.chunks(frequencies).map(|plane| &plane[i * COLUMNS..]).collect();
-            if !reversed {
-                taps.reverse();
-            }
-            pulp::Arch::new().dispatch(Columns { planes, taps, conjugated: reversed, given, wanted, buffer });
-        });
+        planes.axis_chunks_iter_mut(Axis(1), COLUMNS).enumerate().par_bridge().for_each_init(
+            Vec::new,
+            |buffer, (i, mut block)| {
+                let planes = block.outer_iter_mut().map(|line| line.into_slice().expect("a row is whole")).collect();
+                let mut taps: Vec<_> = self.taps.chunks(frequencies).map(|plane| &plane[i * COLUMNS..]).collect();
+                if !reversed {
+                    taps.reverse();
+                }
+                pulp::Arch::new().dispatch(Columns { planes, taps, conjugated: reversed, given, wanted, buffer });
+            },
+        );
     }
 }
 

@@ -86,8 +86,8 @@ mod tests {
 
     #[test]
     fn it_is_the_sum_over_the_psf_on_every_device() {
-        for device in devices() {
-            let psf = noise(&[3, 5, 3], 1);
+        for (device, depth) in devices().into_iter().flat_map(|device| [1, 3, 9].map(|depth| (device.clone(), depth))) {
+            let psf = noise(&[depth, 5, 3], 1);
             let blur = VolumeBlur::new(&psf, [5, 14, 9], &device);
             let specimen = noise(&blur.shape, 2);
             let shifted = psf.indexed_iter().map(|(at, tap)| {

@@ -3,7 +3,8 @@ use crate::compute::testing::{assert_close, assert_gradient, devices, gpus, laun
 use crate::compute::{rows, values};
 use crate::frames::{coordinates, stats};
 
-const SHAPES: [&[usize]; 9] = [&[1], &[13], &[118], &[600], &[6, 5], &[12, 17], &[38, 18], &[1, 8], &[3, 4, 5]];
+const SHAPES: [&[usize]; 11] =
+    [&[1], &[13], &[118], &[600], &[6, 5], &[5, 2], &[21, 40], &[12, 17], &[38, 18], &[1, 8], &[3, 4, 5]];
 
 fn fouriers(shape: &[usize]) -> impl Iterator<Item = Fourier> {
     devices().into_iter().map(|device| Fourier::new(shape, &device))

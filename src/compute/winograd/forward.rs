@@ -11,6 +11,9 @@ const ROWS: usize = 6;
 /// Patches transformed together, so that they stay in a core's cache.
 const BATCH: usize = 4 * ROWS;
 
+/// About the most patches in a thread's turn.
+const TURN: usize = 8 * BATCH;
+
 /// Filters as points `[6, 6, inputs, outputs]`, but in the order in which the products read them: each point has all inputs
 /// for two vectors of outputs, then for the next two.
 #[derive(Debug)]
@@ -62,7 +65,9 @@ pub fn correlate(source: &[f32], shape: [usize; 4], Points(filters): &Points, re
         output.chunks_mut(4 * width * outputs).enumerate().map(move |(i, output)| Band { picture, top: 4 * i, output })
     })
     .collect();
-    bands.par_chunks_mut((8 * BATCH).div_ceil(width.div_ceil(4))).for_each(|bands| {
+    let turns = (bands.len() * width.div_ceil(4)).div_ceil(TURN).next_multiple_of(rayon::current_num_threads());
+    let each = bands.len().div_ceil(turns.max(1)).max(1);
+    bands.par_chunks_mut(each).with_max_len(1).for_each(|bands| {
         pulp::Arch::new().dispatch(Job { bands, filters, height, width, inputs, outputs, least });
     });
 }

@@ -49,7 +49,7 @@ impl Formula<7> for Step {
         for (weight, &offset) in weights.iter().zip(&self.offsets) {
             (pulls, stiffness) = (pulls + pull(&root, weight, offset), stiffness + weight.at(0));
         }
-        for &offset in &self.offsets[..3] {
+        for &offset in self.offsets[..3].iter().filter(|_| self.flattening > 0.0) {
             for neighbour in [root.at(-offset), root.at(offset)] {
                 let weight = edge_weight(root.at(0), neighbour.clone());
                 (rises, ties) = ((neighbour - root.at(0)).mul_add(weight.clone(), rises), ties + weight);

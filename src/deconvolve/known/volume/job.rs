@@ -237,17 +237,17 @@ impl Restored {
             left if left.is_nan() || (left < 0.0 && own + background >= ceiling) => 0.0,
             left => left,
         });
-        found.mismatch = found.mismatch + Mismatch::new(&blurred, &residual);
         let kept = |own: Array| {
             tiling.faded_in(tile, &FADE, own.zip(&recorded, |own, value| if value.is_nan() { value } else { own }))
         };
         let total =
             |own: &Array| own.iter().filter(|value| !value.is_nan()).map(|&value| f64::from(value)).sum::<f64>();
         let specimen = kept(specimen);
-        let [restored, received, left, voxels] =
-            [specimen.clone(), kept(blurred), kept(residual), kept(Array::ones(seen.shape()))].map(|own| total(&own));
+        let totals = || [&blurred, &residual, &Array::ones(seen.shape())].map(|own| total(&kept(own.clone())));
+        let (mismatch, [received, left, voxels]) = rayon::join(|| Mismatch::new(&blurred, &residual), totals);
+        found.mismatch = found.mismatch + mismatch;
         found.recorded += received + left;
-        found.restored += restored;
+        found.restored += total(&specimen);
         found.voxels += voxels;
         found.dispersions.push(light.dispersion);
         found.steps = found.steps.max(light.steps);

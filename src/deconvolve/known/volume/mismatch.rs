@@ -2,7 +2,7 @@
 
 use std::ops::Add;
 
-use ndarray::{Axis, Slice};
+use ndarray::{ArrayViewD, Axis, Slice};
 
 use crate::frames::filter::{binned, chequerboard};
 use crate::frames::{Array, ArrayExt, stats};
@@ -35,13 +35,17 @@ pub struct Mismatch([Band; 3 * BINS.len()]);
 impl Mismatch {
     /// Of the `predicted` values and the `residual` that they leave.
     pub fn new(predicted: &Array, residual: &Array) -> Self {
-        let variance = stats::rms(&chequerboard(residual, 1).values()).powi(2);
-        let pairs = [predicted, residual].map(|own| {
-            let every_other =
-                |first: isize| own.slice_axis(Axis(0), Slice::new(first, Some(own.shape()[0] as isize / 2 * 2), 2));
-            (&every_other(0) + &every_other(own.shape()[0].min(2) as isize / 2)) / 2.0
-        });
-        let small = BINS.map(|by| pairs.each_ref().map(|own| binned(own.clone(), by)));
+        let power = |slice: ArrayViewD<f32>| stats::rms(&chequerboard(&slice.to_owned(), 1).values()).powi(2);
+        let variance = || stats::mean(&residual.outer_iter().map(power).collect::<Vec<_>>());
+        let small = || {
+            let pairs = [predicted, residual].map(|own| {
+                let end = own.shape()[0] as isize / 2 * 2;
+                let every_other = |first: isize| own.slice_axis(Axis(0), Slice::new(first, Some(end), 2));
+                (&every_other(0) + &every_other(own.shape()[0].min(2) as isize / 2)) / 2.0
+            });
+            BINS.map(|by| pairs.each_ref().map(|own| binned(own.clone(), by)))
+        };
+        let (variance, small) = rayon::join(variance, small);
         Self(std::array::from_fn(|band| {
             let ([predicted, residual], axis, by) = (&small[band / 3], Axis(band % 3), BINS[band / 3]);
             if residual.is_empty() || residual.len_of(axis) < 3 {
