@@ -1,7 +1,7 @@
 //! Circular convolution of real frames, on any device.
 
 use std::f32::consts::TAU;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use burn::tensor::{Device, Int, Tensor};
 use rustfft::num_complex::Complex32;
@@ -23,7 +23,8 @@ pub struct Fourier {
     pub(super) plan: Arc<Plan>,
     /// Present where the transforms run on a GPU instead of on rustfft.
     pub(super) gpu: Option<Arc<Stockham>>,
-    mirror: Arc<OnceLock<Tensor<1, Int>>>,
+    /// A GPU keeps the [`mirror`](Self::mirror), which the CPU seldom needs.
+    mirror: Option<Tensor<1, Int>>,
     device: Device,
 }
 
@@ -41,13 +42,14 @@ impl std::fmt::Debug for Fourier {
 
 impl Fourier {
     pub fn new(shape: &[usize], device: &Device) -> Self {
-        Self {
+        let fourier = Self {
             shape: shape.to_vec(),
             plan: Arc::new(Plan::new(shape)),
             gpu: (!on_cpu(device)).then(|| Stockham::new(shape, device)).flatten().map(Arc::new),
-            mirror: Arc::default(),
+            mirror: None,
             device: device.clone(),
-        }
+        };
+        Self { mirror: (!on_cpu(device)).then(|| fourier.mirror()), ..fourier }
     }
 
     pub fn shape(&self) -> &[usize] {
@@ -63,8 +65,9 @@ impl Fourier {
     }
 
     /// The position of each frequency's negative.
-    fn mirror(&self) -> &Tensor<1, Int> {
-        self.mirror.get_or_init(|| indices(positions(&self.shape, &vec![0; self.shape.len()], true), &self.device))
+    fn mirror(&self) -> Tensor<1, Int> {
+        let fresh = || indices(positions(&self.shape, &vec![0; self.shape.len()], true), &self.device);
+        self.mirror.clone().unwrap_or_else(fresh)
     }
 
     /// A value for each frequency, from its radians per sample along each axis, in `-π..=π`.
@@ -205,7 +208,7 @@ impl Fourier {
     pub fn single(&self, spectra: Spectra) -> Spectrum {
         if self.gpu.is_some() {
             let spectrum = Spectrum::split(spectra.pairs);
-            let mirrored = spectrum.picked(self.mirror());
+            let mirrored = spectrum.picked(&self.mirror());
             return Spectrum { re: (mirrored.re + spectrum.re) * 0.5, im: (mirrored.im - spectrum.im) * -0.5 };
         }
         let (pairs, mut own) = (lend(&spectra.pairs), vec![0.0; 2 * self.size()]);
@@ -218,9 +221,9 @@ impl Fourier {
 
     /// Each frame's own spectrum, as real and imaginary parts `[count, size]`.
     pub fn unpaired(&self, spectra: &Spectra) -> [Tensor<2>; 2] {
-        let [pairs, size, _] = spectra.pairs.dims();
+        let ([pairs, size, _], mirror) = (spectra.pairs.dims(), self.mirror());
         let [re, im] = super::spectrum::parts(spectra.pairs.clone()).map(|part| part.reshape([pairs, size]) * 0.5);
-        let [re_mirror, im_mirror] = [&re, &im].map(|part| part.clone().select(1, self.mirror().clone()));
+        let [re_mirror, im_mirror] = [&re, &im].map(|part| part.clone().select(1, mirror.clone()));
         let real = vec![re.clone() + re_mirror.clone(), im.clone() + im_mirror.clone()];
         [real, vec![im - im_mirror, re_mirror - re]]
             .map(|both| Tensor::cat(both, 1).reshape([2 * pairs, size]).narrow(0, 0, spectra.count))

@@ -109,7 +109,7 @@ impl<const N: usize, F: Formula<N>> Block<'_, N, F> {
             let start = self.start + i * VECTORS * S::F32_LANES;
             let mut runs = [Run::<S, WRAPS> { simd, values: &[], start: if WRAPS { start } else { reach } }; N];
             for (run, values) in runs.iter_mut().zip(&self.inputs) {
-                // Then an offset is in range for all places or for none, and is checked only once.
+                // Away from the ends, a run is only what the formula can reach.
                 run.values =
                     if WRAPS { values } else { &values[start - reach..][..2 * reach + VECTORS * S::F32_LANES] };
             }

@@ -119,6 +119,10 @@ impl pulp::WithSimd for Columns<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
+        // A vector must hold both parts of a value.
+        if S::F32_LANES == 1 {
+            return self.with_simd(pulp::Scalar128b);
+        }
         let Self { mut planes, taps, conjugated, given, wanted, buffer } = self;
         let (depth, width, reach) = (planes.len() as isize, planes[0].len(), taps.len() as isize / 2);
         // For each vector of frequencies in turn: the planes between zeros, the taps, and the sums.
@@ -185,4 +189,38 @@ fn spread<S: Simd>(simd: S, value: S::c32s) -> [S::f32s; 2] {
     let imaginary = simd.sub_c32s(value, bytemuck::cast(real));
     let real = simd.add_c32s(bytemuck::cast(real), simd.swap_re_im_c32s(bytemuck::cast(real)));
     [bytemuck::cast(real), bytemuck::cast(simd.sub_c32s(simd.swap_re_im_c32s(imaginary), imaginary))]
+}
+
+#[cfg(test)]
+mod tests {
+    use pulp::WithSimd;
+
+    use super::*;
+    use crate::compute::fourier::complex;
+    use crate::compute::testing::{assert_close, noise};
+    use crate::frames::ArrayExt;
+
+    #[test]
+    fn columns_are_correlated_with_vector_instructions_and_without() {
+        let (depth, width, given) = (14, 11, 9);
+        let [values, taps] = [depth, 13].map(|count| noise(&[count, width, 2], count).into_values());
+        let (values, taps) = (complex(&values), complex(&taps));
+        let sum = |at: usize| -> Complex32 {
+            let places =
+                (0..13).map(|tap| (tap, (at / width + depth + tap - 6) % depth)).filter(|place| place.1 < given);
+            places.map(|(tap, plane)| taps[tap * width + at % width].conj() * values[plane * width + at % width]).sum()
+        };
+        let expected: Vec<_> = (0..values.len()).map(sum).collect();
+        for vectors in [false, true] {
+            let (mut found, buffer) = (values.to_vec(), &mut Vec::new());
+            let (planes, taps) = (found.chunks_mut(width).collect(), taps.chunks(width).collect());
+            let columns = Columns { planes, taps, conjugated: true, given, wanted: depth, buffer };
+            if vectors {
+                pulp::Arch::new().dispatch(columns)
+            } else {
+                columns.with_simd(pulp::Scalar::new())
+            }
+            assert_close(bytemuck::cast_slice(&found), bytemuck::cast_slice(&expected), 1e-5);
+        }
+    }
 }

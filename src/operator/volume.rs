@@ -83,6 +83,7 @@ mod tests {
     use super::*;
     use crate::compute::testing::{assert_close, devices, noise};
     use crate::compute::values;
+    use crate::frames::stats;
 
     #[test]
     fn it_is_the_sum_over_the_psf_on_every_device() {
@@ -98,6 +99,10 @@ mod tests {
             });
             let expected = shifted.reduce(|a, b| a + b).unwrap().padded(&blur.shape);
             assert_close(&values(blur.apply(blur.place(&specimen, &device))), &expected.values(), 1e-5);
+            let back = values(blur.adjoint(blur.place(&expected, &device)));
+            let (there, again) =
+                (stats::dot(&expected.values(), &expected.values()), stats::dot(&back, &specimen.values()));
+            assert!((again / there - 1.0).abs() < 1e-5, "the adjoint gives {again} for {there}");
         }
     }
 }
