@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 from scipy import fft, signal
 
 from scores import Values, psnr, psnr_in_register
@@ -26,6 +26,16 @@ BORDER = 20
 
 def read(path: Path) -> Values:
     return np.asarray(Image.open(path).convert("L")) / 255
+
+
+def page(random: np.random.Generator, gamma: float) -> Values:
+    """Lines of random letters, 11 to 30 pixels high, whose ink covers a pixel as light would under this gamma."""
+    sheet, size = Image.new("L", (768, 768)), 3 * int(random.integers(11, 31))
+    letters = list("etaoinshrdlucmfwypgbETAOIN    ")
+    for top in range(0, sheet.height, size * 3 // 2):
+        ImageDraw.Draw(sheet).text((0, top), "".join(random.choice(letters, 80)), 255, ImageFont.load_default(size))
+    ink, paper = random.uniform([0, 0.7], [0.3, 1]) ** gamma
+    return np.asarray((paper + (ink - paper) * np.asarray(sheet.reduce(3)) / 255) ** (1 / gamma))
 
 
 def restored(blurred: Values, kernel: Values) -> tuple[Values, bool]:
@@ -87,6 +97,9 @@ def main() -> None:
     for noise, gamma in ((0.01, 1), (0.03, 1), (0.01, 2.2)):
         problems = (simulated(*pair, noise, gamma) for pair in zip(pictures, itertools.cycle(kernels)))
         row(f"Simulated, {noise:.0%} noise, gamma {gamma}", problems, noise, recorded=False)
+    for gamma in (1, 2.2):
+        problems = (simulated(page(random, gamma), kernel, 0.01, gamma) for kernel in kernels)
+        row(f"Print, 1% noise, gamma {gamma}", problems, 0.01, recorded=False)
     for scene in map(Path, sys.argv[4:]):
         frames = zip(sorted(scene.glob("frame-*.png")), kernels, strict=True)
         problems = ((read(frame), kernel, read(scene / "sharp.png")) for frame, kernel in frames)

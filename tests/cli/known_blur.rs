@@ -154,6 +154,27 @@ fn a_camera_s_blur_is_removed_in_linear_light() {
 }
 
 #[test]
+fn blurred_print_comes_out_as_dark_as_it_was() {
+    let desk = Desk::new();
+    let stroke = |at: &[usize]| {
+        let ([row, letter], [y, x]) = ([at[0] / 18, at[1] / 9], [at[0] % 18, at[1] % 9]);
+        let strokes = [x < 2, (5..7).contains(&x), y < 2, (8..10).contains(&y)];
+        y < 10 && x < 7 && (0..4).any(|i| strokes[i] && (row * 7 + letter * letter * 5 + letter) >> i & 1 == 1)
+    };
+    let page = Array::from_fn(&[160, 160], |at| if stroke(at) { 0.15 } else { 0.9 });
+    for (seed, gamma) in (4..7).flat_map(|seed| [(seed, 2.2), (seed, 1.0)]) {
+        let kernel = camera_track(17, &mut random(seed));
+        let input = with_noise(blurred(&page.powf(gamma), &kernel).powf(1.0 / gamma) * 255.0, 2.0, &mut random(1));
+        desk.save("psf.npy", &kernel);
+        desk.save_as("in.png", &Layout { depth: Depth::U8, ..Layout::new(input.shape()) }, &input);
+        assert_eq!(desk.ok("deconvolve in.png --psf psf.npy -o out.npy")["srgb"], gamma > 1.0, "seed {seed}");
+        let ink = page.middle(144).mapv(|value| f32::from(value < 0.5));
+        let darkness = (desk.load("out.npy") / 255.0 * &ink).sum() / ink.sum();
+        assert!(darkness < 0.35, "ink of 0.15 came out as {darkness} at seed {seed}");
+    }
+}
+
+#[test]
 fn the_tone_curve_is_told_under_strong_noise_too() {
     let (desk, scene) = (Desk::new(), photograph(160).mean_part());
     for (seed, srgb) in (4..8).flat_map(|seed| [(seed, true), (seed, false)]) {

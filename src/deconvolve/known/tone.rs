@@ -13,10 +13,11 @@ use crate::frames::detail::energy;
 use crate::frames::{Array, ArrayExt, stats};
 use crate::prior::Checkpoint;
 
-/// A result costs the mean logarithm of its gradients, plus this times that of its residual. Gradients below the second share
-/// of white count alike.
-const RESIDUAL_WEIGHT: f32 = 0.5;
+/// A result costs the mean logarithm of its gradients, plus that of its residual. Gradients below this share of white count alike.
 const FLAT: f32 = 0.003;
+
+/// Its gradients are counted in this power of their usual size. Otherwise grey print would beat the black that it stands for.
+const RELATIVE: f32 = 0.2;
 
 /// What sRGB must gain. In a dark picture the curve is straight, and makes no difference.
 const LEAST_GAIN: f32 = 0.002;
@@ -42,8 +43,9 @@ pub fn is_srgb(patch: &Array, white: f32, psf: &Psf, conditions: [&Conditions; 2
         let blurred = fourier.filter(rows(sharp.clone(), &context.device), &fourier.kernel(psf.taps()));
         let blurred = curve(to_srgb, Array::new(stored.shape(), values(blurred)));
         let residual = stats::rms(&inner(blurred.zip(stored, |own, stored| own.min(white) - stored)).values());
-        let edges = energy(&curve(to_srgb, sharp).part(0)).mapv_into(|square| (square.sqrt() + FLAT * white).ln());
-        Ok(stats::mean(&edges.values()) + RESIDUAL_WEIGHT * residual.max(f32::MIN_POSITIVE).ln())
+        let edges = energy(&curve(to_srgb, sharp).part(0)).sqrt() + FLAT * white;
+        let usual = stats::rms(&edges.values());
+        Ok(stats::mean(&edges.ln().values()) - RELATIVE * usual.ln() + residual.max(f32::MIN_POSITIVE).ln())
     };
     let costs = map_parts(&context.device, &conditions, cost).into_iter().collect::<Result<Vec<f32>>>()?;
     Ok(costs[1] < costs[0] - LEAST_GAIN)
