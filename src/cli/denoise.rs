@@ -95,10 +95,22 @@ pub fn run(flags: &Flags, context: &Context) -> Result<Summary> {
             own.json["input"] = json!(path.to_string_lossy());
             each.push(own.json);
             Ok(())
-        })?;
+        })
+        .map_err(|error| after_others(error, each.len(), &destinations[0]))?;
     }
     summary.json = json!({ "inputs": each });
     Ok(summary.after(&listing))
+}
+
+/// An `error` that ended the run after this many results were written, of which this was the `first`.
+fn after_others(error: Error, written: usize, first: &Path) -> Error {
+    match (error, first.parent()) {
+        (Error::File { path, cause }, Some(folder)) if written > 0 => Error::file(
+            &path,
+            format!("{cause}; only the inputs before it ({written}) have their results in {}", folder.display()),
+        ),
+        (other, _) => other,
+    }
 }
 
 /// Stages the result of one `input`, and its preview.

@@ -22,7 +22,7 @@ const WINDOW: usize = 768;
 /// Detail is what differs from the mean over this radius, which is a spot's or a small blur's.
 const DETAIL_RADIUS: usize = 6;
 
-/// The shortest side of a photograph: four windows of detail. And that of frames with pulses.
+/// The shortest side of a burst's photographs: four windows of detail. And that of frames with pulses.
 const SMALLEST_PICTURE: usize = 48;
 pub const SMALLEST_FRAME: usize = 8;
 
@@ -62,7 +62,7 @@ pub struct Choice {
 pub fn choose(stack: &Stack, periodic: bool) -> Result<Choice> {
     let extent = stack.extent();
     let mut others = Vec::new();
-    if extent.len() == 2 && extent.iter().all(|&length| length >= SMALLEST_PICTURE) {
+    if extent.len() == 2 && (stack.count() == 1 || extent.iter().all(|&length| length >= SMALLEST_PICTURE)) {
         let detail = |index: usize| -> Result<Array> {
             let frame = filled(without_blanks(stack.read_grey(index..index + 1)?.part(0).middle(WINDOW)), 2);
             Ok((&frame - box_mean(&frame, 2, DETAIL_RADIUS)).unit())
@@ -96,7 +96,10 @@ pub fn choose(stack: &Stack, periodic: bool) -> Result<Choice> {
             others.push(Kind::Burst);
         }
     }
-    if periodic && (extent.iter().any(|&length| length < SMALLEST_FRAME) || rough_spectrum(stack)?) {
+    if periodic && extent.iter().any(|&length| length < SMALLEST_FRAME) {
+        return Ok(Choice { kind: Kind::Periodic, because: "the frames are too small to hold pulses", others });
+    }
+    if periodic && rough_spectrum(stack)? {
         // Frames share detail in their spectra too if they share a background or a stimulus.
         others.extend((stack.count() * stack.size() <= SECOND_TRY).then_some(Kind::Pulses));
         let because = "the frames share fine detail in their spectra, which a full-size filter that wraps around gives";

@@ -113,3 +113,23 @@ fn what_is_too_large_is_refused_before_it_takes_memory() {
         assert!(run.code == code && run.stderr.contains(cause), "{arguments}: {}", run.stderr);
     }
 }
+
+#[test]
+fn a_folder_s_run_that_stops_says_what_it_has_written() {
+    let desk = Desk::new();
+    let picture = unsmear::io::photograph(64).part(1);
+    desk.save("in/a.npy", &picture);
+    desk.save("in/b.npy", &(&picture * f32::INFINITY));
+    desk.save("in/c.npy", &picture);
+    desk.refuses(1, "denoise in -o out", &["b.npy", "before it (1) have their results in out"]);
+    assert_eq!(names(&desk, "out"), ["a.npy"]);
+}
+
+#[test]
+fn a_sliver_of_a_photograph_is_not_taken_for_molecules() {
+    let desk = Desk::new();
+    for height in [3, 9, 13] {
+        desk.save("in.npy", &unsmear::io::photograph(96).moved(0, 2).window(&[40, 0, 0], &[height, 71, 3]));
+        desk.refuses(1, "deconvolve in.npy --axes YXS -o out", &["in.npy", "at least 32×32"]);
+    }
+}
